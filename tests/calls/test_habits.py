@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import contextvars
 import errno
 import functools
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -56,50 +54,6 @@ async def test_a_sync_function_may_ask_through_asyncio_run(server, resumable):
     async with serving(server) as wire:
         assert (await wire.answer(await wire.call("purge"), DECLINE)).text == "kept"
         assert (await wire.answer(await wire.call("purge"), YES)).text == "purged"
-
-
-async def test_a_step_in_an_executor_runs_once_or_not_at_all(server, caplog):
-    paid = []
-
-    @step
-    def pay(order: str) -> None:
-        paid.append(order)
-
-    @server.tool(resumable=True)
-    def refund(order: str, carry: bool, ctx: Context) -> str:
-        with ThreadPoolExecutor() as pool:
-            job = (contextvars.copy_context().run, pay) if carry else (pay,)
-            pool.submit(*job, order).result()
-        return str(ctx.run(ctx.confirm("Send a receipt?")))
-
-    async with serving(server) as wire:
-        assert (await wire.call("refund", {"order": "bare", "carry": False})).failure
-        asked = await wire.call("refund", {"order": "carried", "carry": True})
-        assert (await wire.answer(asked, YES)).text == "True"
-    await asyncio.get_running_loop().run_in_executor(None, pay, "outside")
-    assert paid == ["carried", "outside"]
-    assert "asyncio.to_thread" in caplog.text
-
-
-async def test_a_background_thread_runs_steps_while_a_resumable_function_does(server, caplog):
-    began, may_end = asyncio.Event(), asyncio.Event()
-
-    @step
-    def sweep() -> str:
-        return "swept"
-
-    @server.tool(resumable=True)
-    async def refund() -> None:
-        began.set()
-        await may_end.wait()
-
-    async with serving(server) as wire:
-        calling = asyncio.create_task(wire.call("refund"))
-        await began.wait()
-        assert await asyncio.get_running_loop().run_in_executor(None, sweep) == "swept"
-        may_end.set()
-        await calling
-    assert "not journalled" in caplog.text
 
 
 async def test_plain_objects_keep_their_own_results_in_any_order(server):

@@ -12,6 +12,7 @@ from nonstick.calls.record import Task
 from nonstick.calls.reports import PROGRESS, Reporter, report_to
 from nonstick.calls.step_values import Likenesses
 from nonstick.calls.target import Target
+from nonstick.functions.threads import on_pool_thread
 from nonstick.protocol.messages import Json, Request
 lazy from nonstick.calls.interview import Interview
 lazy from nonstick.calls.runner import Runner
@@ -177,4 +178,4 @@ class Call:
     def in_root_branch(self) -> bool:
         if self.on_loop():
             return asyncio.current_task() in (self.task, self.proxy)
-        return not self.target.function.is_async
+        return not self.target.function.is_async and on_pool_thread()

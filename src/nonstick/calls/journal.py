@@ -93,6 +93,8 @@ class Journal:
         """Entries that the store does not have yet."""
         self.invocation: Invocation | None = None
         self.running_steps: set[str] = set()
+        self.finished_steps: set[str] = set()
+        """Those that this run has carried out."""
         self.has_consumed = False
         """Whether a handle was used up outside a step, which no replay could do again."""
         self.lock = threading.RLock()

@@ -21,7 +21,7 @@ from nonstick.calls.step_values import (
     fingerprint,
     rebuild_error,
 )
-from nonstick.calls.strays import check_stray
+from nonstick.calls.strays import call_of, follow_onto_threads
 from nonstick.functions.signatures import is_async, name_of, signature_of
 from nonstick.protocol.errors import DefinitionError
 
@@ -50,6 +50,7 @@ def _wrap(fn: Callable[..., Any], retry: bool) -> Callable[..., Any]:
     name = name_of(fn)
     if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
         raise DefinitionError(f"{name}(): a generator cannot be a step; return a list instead")
+    follow_onto_threads()
     signature = signature_of(fn)
     qualified = getattr(fn, "__qualname__", name)
     spec = Step(qualified, Results(fn), retry, blocking=not is_async(fn))
@@ -95,13 +96,12 @@ class Step:
     async def perform(
         self, arguments: Callable[[], object], run: Callable[[], Awaitable[Any]]
     ) -> Any:
-        call = current_call.get()
-        if call is None:
-            check_stray(self._name)
+        if (call := call_of(self._name)) is None:
             return await run()
         if call.stop is not None:
             await self._halt(call, None)
-        if not call.target.resumable or call.concluded:
+        # A branch that outlives the call may be coming to a step that an earlier run has done.
+        if not call.target.resumable or (call.concluded and call.journal.caught_up):
             return await _inside(call.journal.step_key(self._stem("")), run)
 
         data, opaque = fingerprint(arguments())
@@ -183,6 +183,7 @@ class Step:
             finished, cause = Finished(key, error=describe_error(error)), error
         else:
             finished = Finished(key, self._results.encode(value))
+        call.journal.finished_steps.add(key)
         # Even if the call has been stopped meanwhile: whoever resumes it needs to know.
         await self._record(call, finished)
         if call.stop is not None:
@@ -215,7 +216,7 @@ class Step:
         )
 
     async def _halt(self, call: Call, ending: Ending | None) -> NoReturn:
-        if not self.blocking:
+        if not self.blocking and call.on_loop():
             await call.halt(ending)
         if ending is not None:
             call.fail(ending)

@@ -1,55 +1,75 @@
-"""Steps on a thread that was given no context, where nothing says which call they belong to.
+"""Keeps the steps that a resumable function hands to other threads from straying out of its call.
 
-Such a step cannot be journalled, so a replay would repeat it. But it may as well be the work of a
-background thread, for which a step is an ordinary function. It is refused only while a resumable
-function runs whose own code hands work to threads.
+A step finds its call in its context, which Python gives to neither a thread nor a pool's job.
+`-X thread_inherit_context` cannot be turned on from inside a process, and would give a pool's
+thread the call that happened to start it. So the two ways to hand work over are wrapped. For all
+code but a resumable function's, they do what they did.
 """
 
 import logging
 import threading
 from collections.abc import Callable
-from functools import cache
-from types import CodeType
+from contextvars import Context, copy_context
+from functools import cache, wraps
 from typing import Any
+lazy from concurrent.futures import InterpreterPoolExecutor, ThreadPoolExecutor
 
-from nonstick.calls.call import resumable_runs
-from nonstick.functions.signatures import layers
+from nonstick.calls.call import Call, current_call, current_step, resumable_runs
 
 log = logging.getLogger("nonstick")
 
-_BARE_THREADS = frozenset({"run_in_executor", "submit", "Thread", "ThreadPoolExecutor"})
-_REMEDY = "Use asyncio.to_thread or contextvars.copy_context().run."
+
+@cache
+def follow_onto_threads() -> None:
+    _replace(threading.Thread, "start", _start)
+    _replace(ThreadPoolExecutor, "submit", _submit)
 
 
-def check_stray(step: str) -> None:
-    """For a step that has found no call in its context."""
-    if threading.current_thread() is threading.main_thread():
-        return
-    runs = [call.target for call in list(resumable_runs) if not call.on_loop()]
-    for target in runs:
-        if _uses_bare_threads(target.function.fn):
-            raise RuntimeError(
-                f"Step `{step}` was not run: its thread has no context, so every replay of "
-                f"`{target.name}` would repeat it. {_REMEDY}"
-            )
-    if runs:
-        _warn_once(step)
+def _replace(owner: type, name: str, for_resumable: Callable[..., Any]) -> None:
+    plain = getattr(owner, name)
+
+    @wraps(plain)
+    def method(*args: Any, **kwargs: Any) -> Any:
+        call = current_call.get()
+        if call is None or not call.target.resumable:
+            return plain(*args, **kwargs)
+        return for_resumable(plain, *args, **kwargs)
+
+    setattr(owner, name, method)
 
 
-def _uses_bare_threads(fn: Callable[..., Any]) -> bool:
-    return any(_names_threads(layer.__code__) for layer in layers(fn) if hasattr(layer, "__code__"))
+def _start(start: Callable[..., None], thread: Any) -> None:
+    if thread._context is None:  # Where `Thread(context=)` keeps its argument.
+        thread._context = copy_context()
+    start(thread)
 
 
-def _names_threads(code: CodeType) -> bool:
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return not _BARE_THREADS.isdisjoint(code.co_names) or any(map(_names_threads, inner))
+def _submit(submit: Callable[..., Any], pool: Any, /, *job: Any, **kwargs: Any) -> Any:
+    if not isinstance(pool, InterpreterPoolExecutor):  # A context cannot be pickled.
+        job = (copy_context().run, *job)
+    # A thread that the pool starts for this job goes on to do other callers' jobs.
+    return Context().run(submit, pool, *job, **kwargs)
+
+
+def call_of(step: str) -> Call | None:
+    """The call to which a step that begins here belongs."""
+    call = current_call.get()
+    if call is None:
+        on_main = threading.current_thread() is threading.main_thread()
+        if not on_main and any(not run.on_loop() for run in list(resumable_runs)):
+            _warn_once(step)
+    elif current_step.get() in call.journal.finished_steps and not call.on_loop():
+        # No replay starts this thread again: it has outlived the step that did.
+        current_call.set(None)
+        return None
+    return call
 
 
 @cache
 def _warn_once(step: str) -> None:
+    """Nothing tells a background thread's own work from what reached it through a queue."""
     log.warning(
-        "Step `%s` ran on a thread that has no context, and was not journalled. If it belongs to a "
-        "resumable function, every replay repeats it. %s",
+        "Step `%s` ran on a thread that belongs to no call, and was not journalled. If a resumable "
+        "function sends that thread its work, make the sending a step.",
         step,
-        _REMEDY,
     )

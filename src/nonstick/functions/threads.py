@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
@@ -20,6 +20,11 @@ _Job = tuple[asyncio.Future[Any], Outbox, Callable[[], Any]]
 
 
 _here = threading.local()
+
+
+def on_pool_thread() -> bool:
+    """As opposed to a thread to which a function has handed some of its work."""
+    return hasattr(_here, "pool")
 
 
 def leave_pool() -> None:
@@ -65,7 +70,8 @@ class ThreadPool:
                 self._started += 1
 
     def _start_thread(self, idle: bool) -> None:
-        threading.Thread(target=self._work, name=f"nonstick-{self._started}", daemon=True).start()
+        name = f"nonstick-{self._started}"
+        threading.Thread(target=self._work, name=name, daemon=True, context=Context()).start()
         if idle:
             self._idle.append(None)
 

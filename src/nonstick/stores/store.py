@@ -155,9 +155,10 @@ class Store:
         with self._starting:
             if self._loop is None:
                 # uvloop keeps the context that it is made in, and with it the first call.
-                loop = contextvars.Context().run(new_event_loop)
+                empty = contextvars.Context()
+                loop = empty.copy().run(new_event_loop)
                 threading.Thread(
-                    target=_serve, args=(loop,), name="nonstick-store", daemon=True
+                    target=partial(_serve, loop), name="nonstick-store", daemon=True, context=empty
                 ).start()
                 self._loop = loop
             return self._loop
