@@ -16,7 +16,7 @@ from nonstick.dispatch.tasks import Tasks
 from nonstick.dispatch.views import Views
 from nonstick.functions.encoding import to_plain
 from nonstick.functions.function import Function
-from nonstick.functions.results import Output
+from nonstick.functions.results import output_for
 from nonstick.protocol import capabilities, headers
 from nonstick.protocol.challenges import scope_set
 from nonstick.protocol.errors import (
@@ -67,7 +67,7 @@ class Tool:
             raise DefinitionError(f'{self.name}: task= is True, False or "required"')
         ui = options.get("ui")
         try:
-            output = Output(function.return_annotation)
+            output = output_for(function.return_annotation)
             self.mirrors = headers.find_mirrors(function.input_schema)
             self.ui = None if ui is None else apps.Link(ui, fn, settings.max_body_bytes)
         except DefinitionError as error:

@@ -1,7 +1,7 @@
 """The one signature reader, for tools, prompts and resources."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, get_args, get_origin
@@ -10,13 +10,13 @@ import msgspec
 
 from nonstick.functions import signatures
 from nonstick.functions.arguments import SchemaArguments, TypedArguments
-from nonstick.functions.core import Node, core_schema_of, incoming, rewrite, typed_dict
 from nonstick.functions.depends import Dependency, dependency_of
 from nonstick.functions.docstrings import split_docstring
 from nonstick.functions.parameters import EMPTY, Parameter, read_parameter
 from nonstick.functions.problems import reason_for
+from nonstick.functions.records import Record, record_of
 from nonstick.functions.repair import Schema
-from nonstick.functions.schemas import json_schema, plain_optionals
+from nonstick.functions.schemas import plain_optionals
 from nonstick.functions.signatures import signature_of
 from nonstick.protocol.errors import DefinitionError
 
@@ -102,15 +102,15 @@ class Function:
                 keywords.pop(keyword, None)
         return keywords
 
-    def _compile(self, takes_more: bool) -> tuple[Node, Schema]:
+    def _compile(self, takes_more: bool) -> Record:
         with self._blame("its parameters"):
             try:
-                return _compile(self.parameters, takes_more)
+                return record_of(self.parameters, takes_more)
             except Exception:
                 # Pydantic names the type but not the parameter, so try them one at a time.
                 for parameter in self.parameters:
                     with self._blame(f"parameter {parameter.keyword!r}"):
-                        _compile([parameter], takes_more)
+                        record_of([parameter], takes_more)
                 raise
 
     @contextmanager
@@ -121,13 +121,6 @@ class Function:
             if str(error).startswith(f"{self.name}(): "):
                 raise
             raise DefinitionError(f"{self.name}(): {part}: {reason_for(error)}") from error
-
-
-def _compile(parameters: Sequence[Parameter], takes_more: bool) -> tuple[Node, Schema]:
-    record = typed_dict("Arguments", {p.keyword: p.declaration for p in parameters})
-    record.__pydantic_config__ = {"extra": "allow"} if takes_more else {}
-    core = rewrite(core_schema_of(record), incoming)
-    return core, json_schema(core, "validation")
 
 
 def _check_kind(declared: inspect.Parameter) -> None:

@@ -1,9 +1,8 @@
 """One parameter, in whichever of its many spellings it was declared."""
 
 import inspect
-from dataclasses import dataclass, field
 from types import NoneType
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
@@ -20,20 +19,38 @@ _OF_THE_TYPE = ("title", "description", "examples", "discriminator", "json_schem
 _OF_THE_DEFAULT = ("default", "default_factory", "validate_default")
 
 
-@dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     """On the wire."""
     keyword: str
     """In Python."""
-    annotation: Any
-    description: str | None
+    type: Any
+    constraints: list[Any]
+    """What `Annotated` or a `Field` adds to the type, such as bounds and validators."""
+    attributes: dict[str, Any]
+    """The arguments of a `Field` that says the rest."""
     required: bool
     ask: Ask | None
     default: Any
     """`inspect.Parameter.empty` if there is none, or if a factory makes it."""
-    declaration: Any = field(repr=False)
-    """The annotation with its alias and default, as a field of a TypedDict."""
+
+    @property
+    def description(self) -> str | None:
+        return self.attributes.get("description")
+
+    @property
+    def annotation(self) -> Any:
+        return self._annotated({k: v for k, v in self.attributes.items() if k in _OF_THE_TYPE})
+
+    @property
+    def declaration(self) -> Any:
+        """The annotation with its alias and default, as a field of a TypedDict."""
+        declaration = self._annotated(self.attributes)
+        return NotRequired[declaration] if self.ask else declaration
+
+    def _annotated(self, attributes: dict[str, Any]) -> Any:
+        metadata = [*self.constraints, Field(**attributes)] if attributes else self.constraints
+        return Annotated[self.type, *metadata] if metadata else self.type
 
 
 def read_parameter(keyword: str, annotation: Any, default: Any, described: str | None) -> Parameter:
@@ -49,31 +66,22 @@ def read_parameter(keyword: str, annotation: Any, default: Any, described: str |
     if not name:
         raise DefinitionError("its alias must be a plain name")
 
-    of_type = _attributes(info, _OF_THE_TYPE)
+    attributes = _attributes(info, (*_OF_THE_TYPE, "validation_alias", "deprecated"))
     if described:
-        of_type.setdefault("description", described)
-    of_field = _attributes(info, ("validation_alias", "deprecated"))
+        attributes.setdefault("description", described)
     if not ask:
-        of_field |= _attributes(info, _OF_THE_DEFAULT)
+        attributes |= _attributes(info, _OF_THE_DEFAULT)
         if info.default is None or (info.is_required() and NoneType in members(annotation)):
-            of_field["default"] = None
-
-    def annotate(attributes: dict[str, Any]) -> Any:
-        metadata = [item for item in info.metadata if not isinstance(item, Ask)]
-        if attributes:
-            metadata.append(Field(**attributes))
-        return Annotated[info.annotation, *metadata] if metadata else info.annotation
-
-    declaration = annotate(of_type | of_field)
+            attributes["default"] = None
     return Parameter(
         name=name,
         keyword=keyword,
-        annotation=annotate(of_type),
-        description=of_type.get("description"),
-        required=not ask and info.is_required() and "default" not in of_field,
+        type=info.annotation,
+        constraints=[item for item in info.metadata if not isinstance(item, Ask)],
+        attributes=attributes,
+        required=not ask and info.is_required() and "default" not in attributes,
         ask=ask,
         default=EMPTY if info.default is PydanticUndefined else info.default,
-        declaration=NotRequired[declaration] if ask else declaration,
     )
 
 

@@ -16,9 +16,10 @@ from nonstick.functions.problems import details, locate, reason_for
 from nonstick.functions.repair import Schema
 from nonstick.functions.schemas import json_schema
 from nonstick.functions.signatures import members
+from nonstick.functions.standard_types import once_for_standard_types
 from nonstick.protocol.errors import DefinitionError
 
-__all__ = ["Output", "to_json"]
+__all__ = ["Output", "output_for", "to_json"]
 
 _UNTYPED = (Signature.empty, Any, object, NoReturn, Never)
 # Pydantic's messages for other errors may quote the value.
@@ -84,6 +85,9 @@ class Output:
         if whole.meta:
             result["_meta"] = to_plain(whole.meta)
         return result
+
+
+output_for = once_for_standard_types(Output)
 
 
 def _structured(text: bytes) -> dict[str, Any]:

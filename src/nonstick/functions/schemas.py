@@ -1,12 +1,12 @@
 """JSON Schemas: generated from a core schema, then made as plain as they can truthfully be."""
 
 from collections.abc import Callable
-from types import NoneType
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 from nonstick.functions.repair import Schema, is_finite
+from nonstick.functions.standard_types import is_own_json
 
 _ONE = ("items", "additionalProperties", "propertyNames", "contains", "not", "contentSchema")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
@@ -33,7 +33,7 @@ class _Generator(GenerateJsonSchema):
 
     def encode_default(self, dft: Any) -> Any:
         # Pydantic builds an adapter for each default, even one that is JSON already.
-        return dft if type(dft) in (str, int, bool, NoneType) else super().encode_default(dft)
+        return dft if is_own_json(dft) else super().encode_default(dft)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

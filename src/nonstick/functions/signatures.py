@@ -62,6 +62,8 @@ def docstring_of(fn: Any) -> str | None:
 
 def expand(annotation: Any) -> Any:
     """What a `type` alias stands for, with its arguments filled in."""
+    if isinstance(annotation, type):
+        return annotation
     if get_origin(annotation) is Annotated:
         inner, *metadata = get_args(annotation)
         return annotation if (value := expand(inner)) is inner else Annotated[value, *metadata]
@@ -117,6 +119,8 @@ def resolver(fn: Any, fallback: dict[str, Any]) -> Callable[[Any], Any]:
     names = local_names()
 
     def resolve(annotation: Any) -> Any:
+        if isinstance(annotation, type):
+            return annotation
         holder = SimpleNamespace(__annotations__={"it": annotation})
         try:
             return expand(get_type_hints(holder, module, names, include_extras=True)["it"])
