@@ -185,7 +185,7 @@ class Server:
 
     def handles[T](self, kind: str, type: TypeForm[T], *, ttl: float = 3600) -> Handles[T]:
         """State that tools pass to one another by an id, on any replica."""
-        return Handles(kind, type, ttl, self.parts.store)
+        return Handles(kind, type, ttl, self.parts.store, self._dispatcher.settings.max_handles)
 
     async def notify_resource_updated(self, uri: str) -> None:
         await self._dispatcher.changes.resource_updated(uri)

@@ -50,6 +50,8 @@ class Settings:
     replay_seconds: float = _setting(30.0)
     max_state_bytes: int = _setting(64 * KIB)
     max_rounds: int = _setting(1000)
+    max_open_questions: int = _setting(100_000)
+    max_handles: int = _setting(100_000)
     max_held_calls: int = _setting(10_000)
     max_listen_streams: int = _setting(10_000)
     max_subscriptions: int = _setting(1000)

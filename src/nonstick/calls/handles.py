@@ -18,12 +18,13 @@ from nonstick.calls.call import current_call, current_step, no_questions
 from nonstick.calls.codec import Codec
 from nonstick.calls.outcomes import Fault
 from nonstick.calls.questions import digest
+from nonstick.calls.quota import Quota
 from nonstick.calls.step_values import Results
 from nonstick.calls.steps import Step
 from nonstick.protocol.errors import DefinitionError, StoreError, ToolError, quote
 from nonstick.protocol.messages import encode
 from nonstick.protocol.principals import owner
-from nonstick.stores.contract import Write
+from nonstick.stores.contract import UNHELD, Write
 from nonstick.stores.store import Store, new_version
 
 # The number in the prefix is the format of what is stored.
@@ -51,7 +52,7 @@ _decode = msgspec.json.Decoder(_Kept).decode
 class Handles[T]:
     """Values of one type, each under an unguessable id that only its creator can use."""
 
-    def __init__(self, kind: str, type_: TypeForm[T], ttl: float, store: Store) -> None:
+    def __init__(self, kind: str, type_: TypeForm[T], ttl: float, store: Store, limit: int) -> None:
         if not _KIND.fullmatch(kind):
             raise DefinitionError(f"The kind of a handle is a short word, not {quote(kind)}")
         if not 0 < ttl < float("inf"):
@@ -60,6 +61,10 @@ class Handles[T]:
         self._ttl = ttl
         self._store = store
         self._codec = Codec(type_)
+        self._live_queue = f"{_PREFIX}live:{kind}"
+        """Nobody takes from it: it is there to be counted."""
+        refusal = f"There are {limit} {kind} handles (NONSTICK_MAX_HANDLES). Try again later."
+        self._quota = Quota(store, self._live_queue, limit, refusal)
         # A second try at worst leaves a handle that nobody knows of, which expires.
         self._creation = Step(f"{kind}.create", Results(self._create), retry=True)
         self._change = Step(f"{kind}.change", Results(self._delete), retry=False)
@@ -72,8 +77,12 @@ class Handles[T]:
     async def _create(self, value: T) -> str:
         handle = f"{self._kind}_{secrets.token_hex(16)}"
         kept = _Kept("live", time.time() + self._ttl, Raw(self._codec.encode(value)))
-        await self._write(handle, kept, None)
+        await self._store.run(self._add_here(self._to_write(handle, kept, None)))
         return handle
+
+    async def _add_here(self, write: Write) -> None:
+        async with self._quota.place():
+            await self._store.backend.put(write)
 
     async def get(self, handle: str) -> T:
         # A replay must not see the changes that its own call went on to make.
@@ -188,7 +197,12 @@ class Handles[T]:
             raise ToolError(message) from error
         return value
 
-    async def _write(self, handle: str, kept: _Kept, expect: int | None) -> int | None:
+    async def _write(self, handle: str, kept: _Kept, expect: int) -> int | None:
+        write = self._to_write(handle, kept, expect)
+        return write.version if await self._store.put(write) else None
+
+    def _to_write(self, handle: str, kept: _Kept, expect: int | None) -> Write:
         ttl = max(kept.expires - time.time(), 0.001)
         write = Write(self._key(handle), encode(kept), new_version(), expect, ttl)
-        return write.version if await self._store.put(write) else None
+        live = kept.state == "live"
+        return replace(write, lease=UNHELD, queue=self._live_queue) if live else write

@@ -12,18 +12,20 @@ import msgspec
 from msgspec.structs import replace
 
 from nonstick.calls import record as table
-from nonstick.calls.backlog import Backlog
 from nonstick.calls.journal import Entry
+from nonstick.calls.quota import Quota
 from nonstick.calls.record import ENDED, HELD, OPEN, QUEUED, Record, Refused, State
 from nonstick.protocol.errors import StoreError
 from nonstick.protocol.messages import encode
 from nonstick.settings import Settings
 from nonstick.stores import contract
-from nonstick.stores.contract import Lease, Write
+from nonstick.stores.contract import UNHELD, Lease, Write
 from nonstick.stores.store import Store, new_version
 
 # The number in the prefix is the format of a record and of its journal.
 _PREFIX = "call:1:"
+_OPEN_QUEUE = _PREFIX + "open"
+"""Nobody takes from it: it is there to be counted."""
 _RETRY_SECONDS = 0.1
 WORK = "work"
 """The topic that wakes workers."""
@@ -51,6 +53,21 @@ def _queue(tool: str, state: State) -> str:
     return f"{_PREFIX}{'queued' if state is QUEUED else 'started'}:{tool}"
 
 
+def _queue_of(record: Record) -> str | None:
+    if record.state is OPEN:
+        return _OPEN_QUEUE
+    if record.task is None or record.state is ENDED:
+        return None
+    return _queue(record.task.tool, record.state)
+
+
+def _first_opens(before: Stored, new: Record) -> bool:
+    """A call keeps its place for later rounds. A task's own rounds leave no claims."""
+    old = before.record
+    fresh_task = old.task is not None and old.round == max(old.claims, default=0)
+    return new.state is OPEN and (before.version is None or fresh_task)
+
+
 class Stored(NamedTuple):
     id: str
     record: Record
@@ -73,7 +90,15 @@ class Ledger:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
-        self._backlogs: dict[str, Backlog] = {}
+        self._backlogs: dict[str, Quota] = {}
+        limit = settings.max_open_questions
+        self._open = Quota(
+            store,
+            _OPEN_QUEUE,
+            limit,
+            f"{limit} calls are waiting for an answer (NONSTICK_MAX_OPEN_QUESTIONS), so this one "
+            "was stopped at its question. Try again later.",
+        )
 
     async def read(self, call_id: str) -> Stored | None:
         entry = await self.store.backend.get(topic(call_id))
@@ -135,14 +160,12 @@ class Ledger:
             keep_lease=before.version is not None
             and new.epoch is not None
             and new.epoch == old.epoch,
-            queue=_queue(new.task.tool, new.state)
-            if new.task and new.state not in (OPEN, ENDED)
-            else None,
+            queue=_queue_of(new),
             clear_log=erase,
             append=() if erase else [encode(entry) for entry in change.append],
             announce=_worth_announcing(key, before, new),
         )
-        async with self._room_for(old, new):
+        async with self._room_for(before, new):
             landed = await self.store.backend.put(write)
         return Stored(before.id, new, version) if landed else None
 
@@ -165,13 +188,18 @@ class Ledger:
                     raise
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _room_for(self, old: Record, new: Record) -> AbstractAsyncContextManager[None]:
-        """Only a new task can find its queue full."""
-        if new.task is None or old.task is not None:
+    def _room_for(self, before: Stored, new: Record) -> AbstractAsyncContextManager[None]:
+        if _first_opens(before, new):
+            return self._open.place()
+        if new.task is None or before.record.task is not None:
             return nullcontext()
         if (tool := new.task.tool) not in self._backlogs:
             limit = self.settings.max_queued_tasks
-            self._backlogs[tool] = Backlog(self.store, tool, _queue(tool, QUEUED), limit)
+            refusal = (
+                f"`{tool}` has {limit} tasks waiting for a worker (NONSTICK_MAX_QUEUED_TASKS). "
+                "Nothing was done. Try again later."
+            )
+            self._backlogs[tool] = Quota(self.store, _queue(tool, QUEUED), limit, refusal)
         return self._backlogs[tool].place()
 
     def _time_to_live(self, record: Record) -> float:
@@ -184,7 +212,7 @@ class Ledger:
     def _lease(self, record: Record) -> Lease | None:
         if record.epoch is not None:
             return Lease(record.epoch, self.settings.lease_seconds)
-        return Lease("", 0) if record.state is QUEUED else None
+        return UNHELD if record.state in (QUEUED, OPEN) else None
 
 
 def _worth_announcing(key: str, before: Stored, new: Record) -> list[str]:

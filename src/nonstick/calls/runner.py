@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from nonstick.calls import record as table
 from nonstick.calls import replay
-from nonstick.calls.backlog import QueueFull
 from nonstick.calls.call import Call, current_call, current_step, no_questions, resumable_runs
 from nonstick.calls.changes import Changes
 from nonstick.calls.context import Context
@@ -31,6 +30,7 @@ from nonstick.calls.outcomes import (
     mask,
     stopped_by,
 )
+from nonstick.calls.quota import NoRoom
 from nonstick.calls.record import RUNNING, Record, Refused
 from nonstick.functions.function import Function
 from nonstick.functions.resource_bodies import Contents
@@ -234,10 +234,10 @@ class Runner:
             error = write.exception()
             if error is None:
                 self._release(call, write.result() if ending is None else ending)
-            elif isinstance(error, QueueFull) and call.round:
-                call.concluded = False  # A copy of the last answer has to be told the same.
+            elif isinstance(error, NoRoom) and (call.round or call.is_task):
+                call.concluded = False  # A poll, or a copy of the last answer, has to be told too.
                 self.conclude(call, error)
-            elif isinstance(error, QueueFull):
+            elif isinstance(error, NoRoom):
                 self._release(call, error)
             elif isinstance(error, StoreError) and isinstance(ending, dict | NonstickError):
                 # The function has run. Its client may know that, even if the store does not.

@@ -34,6 +34,10 @@ class Lease(NamedTuple):
     seconds: float
 
 
+UNHELD = Lease("", 0)
+"""For a record that is in a queue and has no holder."""
+
+
 class Write(Struct, frozen=True):
     """One atomic, conditional change to a record."""
 
