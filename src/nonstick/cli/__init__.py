@@ -6,7 +6,7 @@ import importlib
 import sys
 lazy from importlib.metadata import version
 
-from nonstick.protocol.errors import NonstickError
+lazy from nonstick.protocol.errors import NonstickError
 
 # Only the chosen one is imported, so that a server starts without paying for the others.
 COMMANDS = {

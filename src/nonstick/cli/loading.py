@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nonstick.protocol.errors import DefinitionError
-from nonstick.server import Server
+lazy from nonstick.server import Server
 
 TARGET_HELP = (
     "a Python file, and the server's variable if it has several: desk.py or desk.py:server"
@@ -41,9 +41,13 @@ def load_server(target: str) -> Server:
 
 
 def load_to_serve(target: str) -> Server:
+    # What is loaded stays for good, so the cycle collector need not walk it again and again.
+    gc.disable()  # Our own imports leave it next to nothing. The author's may leave a lot.
+    importlib.import_module("nonstick.server")
+    gc.freeze()
+    gc.enable()
     server = load_server(target)
     configure_logging()
-    # What has been loaded stays for good, so the cycle collector need not walk it again.
     gc.collect()
     gc.freeze()
     return server
