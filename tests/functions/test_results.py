@@ -310,3 +310,16 @@ class UnresolvedAccount:
 def test_excluded_fields_of_an_undeclared_dataclass_stay_out(kind, annotation):
     result = Output(annotation).encode({"accounts": [kind("a", "private", object())]})
     assert result["content"][0]["text"] == '{"accounts":[{"name":"a"}]}'
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "text"),
+    [
+        (dict[str, Any] | Row, Special(id=1), '{"id":1,"score":0.5}'),
+        (list[dict] | list[Row], [Special(id=1)], '[{"id":1,"score":0.5}]'),
+        (list[Any] | dict[str, Any], {"a": b"\xff"}, '{"a":"/w=="}'),
+        (dict, {b"\xff": 1, date(2026, 7, 28): 2, 3: 3}, '{"/w==":1,"2026-07-28":2,"3":3}'),
+    ],
+)
+def test_an_untyped_container_takes_only_its_own_values(annotation, value, text):
+    assert Output(annotation).encode(value)["content"][0]["text"] == text

@@ -176,10 +176,17 @@ def to_block(value: str | Block) -> dict[str, Any]:
         return {"type": "text", "text": to_text(value)}
     if not isinstance(value, Block):
         raise ToolError(f"Content must be text or a content block, not {type(value).__name__}.")
-    block: dict[str, Any] = to_plain(
-        value._fields() | _present(annotations=value.annotations, _meta=value.meta)
-    )
-    return block
+    return _sendable(value._fields() | _present(annotations=value.annotations, _meta=value.meta))
+
+
+def _sendable(fields: dict[str, Any]) -> dict[str, Any]:
+    """Text can be megabytes long, and ASCII needs no trial encoding."""
+    doubtful = {
+        name: value
+        for name, value in fields.items()
+        if not (type(value) is str and value.isascii())
+    }
+    return fields | to_plain(doubtful) if doubtful else fields
 
 
 def _present(**fields: Any) -> dict[str, Any]:

@@ -39,6 +39,7 @@ _CHILDREN = {
     "strict_schema",
     "values_schema",
 }
+_MEMBERS = {"list": ("items_schema",), "dict": ("keys_schema", "values_schema")}
 _TypedDict: Any = typing.TypedDict
 _NUMERAL = re.compile(r"[+-]?[\d.]+")
 
@@ -60,7 +61,7 @@ def rewrite(node: Node, rule: Rule, prepared: bool = False) -> Node:
     inner = prepared or node.get("type") in ("function-before", "function-wrap")
 
     def visit(child: Any) -> Any:
-        if isinstance(child, list | tuple):
+        if isinstance(child, (list, tuple)):
             return type(child)(map(visit, child))
         return rewrite(child, rule, inner) if isinstance(child, dict) else child
 
@@ -71,6 +72,18 @@ def rewrite(node: Node, rule: Rule, prepared: bool = False) -> Node:
         elif key != "serialization" or node[key]["type"].startswith("function"):
             copy[key] = visit(node[key])
     return rule(copy, prepared) if "type" in copy else copy
+
+
+def bare_container(node: Node, untyped: Node) -> Node | None:
+    """A list or dict of `Any`, without the function that a rule has put on each member.
+
+    `untyped` is what the rule makes of `Any`. One call from pydantic for the whole container costs
+    far less than one for each member.
+    """
+    members = {key: node.get(key) for key in _MEMBERS.get(node["type"], ())}
+    bare = {key: {"type": "any"} for key, member in members.items() if member == untyped}
+    is_plain = all(member in (untyped, {"type": "str"}) for member in members.values())
+    return node | bare if bare and is_plain and "ref" not in node else None
 
 
 def exact(node: Node, prepared: bool) -> Node:
@@ -101,7 +114,9 @@ def incoming(node: Node, prepared: bool) -> Node:
         # An `Iterable` would be validated lazily, when the function is already running.
         node["type"] = "list"
     if kind == "any":
-        return _guard(node, _refuse_non_finite)
+        return _finite(node)
+    if bare := bare_container(node, _finite({"type": "any"})):
+        return _finite(exact(bare, prepared))
     if kind in ("date", "time", "datetime"):
         return _guard(node, _refuse_boolean if prepared else _refuse_timestamp)
     if kind in ("model", "dataclass", "typed-dict"):
@@ -120,13 +135,21 @@ def incoming(node: Node, prepared: bool) -> Node:
     return exact(node, prepared)
 
 
+def _finite(node: Node) -> Node:
+    return _around(node, "function-after", _refuse_non_finite)
+
+
 def _guard(node: Node, check: Callable[[Any], Any]) -> Node:
     # The check hands on Python values, where strict mode would want a date and not its text.
     if node["type"] in ("date", "time", "datetime", "timedelta", "enum"):
         node["strict"] = False
+    return _around(node, "function-before", check)
+
+
+def _around(node: Node, kind: str, check: Callable[[Any], Any]) -> Node:
     outer = {"ref": node.pop("ref")} if "ref" in node else {}
     function = {"type": "no-info", "function": check}
-    return {"type": "function-before", "function": function, "schema": node, **outer}
+    return {"type": kind, "function": function, "schema": node, **outer}
 
 
 def _refuse_boolean(value: Any) -> Any:
@@ -164,7 +187,7 @@ def _is_number(choice: Any) -> bool:
 
 
 def _refuse_lookalike(choices: list[Any], value: Any) -> Any:
-    if isinstance(value, int | float) and value in choices and not is_among(value, choices):
+    if isinstance(value, (int, float)) and value in choices and not is_among(value, choices):
         raise PydanticKnownError("literal_error", {"expected": " or ".join(map(repr, choices))})
     return value
 
@@ -177,7 +200,7 @@ def _refuse_non_finite(value: Any) -> Any:
 
 def _refuse_timestamp(value: Any) -> Any:
     # Pydantic would read "2024" as a moment in January 1970.
-    if isinstance(value, int | float) or (isinstance(value, str) and _NUMERAL.fullmatch(value)):
+    if _NUMERAL.fullmatch(value) if isinstance(value, str) else isinstance(value, (int, float)):
         raise PydanticCustomError("iso_type", "Input should be ISO 8601 text, not a number")
     return value
 

@@ -8,7 +8,7 @@ import re
 from base64 import b64encode
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import PurePath
 from types import NoneType
 from typing import Any, get_type_hints
@@ -22,7 +22,7 @@ from pydantic_core import (
     to_jsonable_python,
 )
 
-from nonstick.functions.core import Node, rewrite
+from nonstick.functions.core import Node, bare_container, rewrite
 from nonstick.functions.problems import clip, show
 from nonstick.protocol.errors import ToolError
 from nonstick.protocol.outlines import outline
@@ -30,6 +30,7 @@ from nonstick.protocol.outlines import outline
 # Pydantic would write null. We have it write NaN, which the syntax check below then catches.
 _CONFIG: Any = {"ser_json_inf_nan": "constants"}
 _SCALARS = frozenset((str, int, float, bool, NoneType))
+_ARRAYS = (list, tuple, set, frozenset, deque)
 _FAILURES = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 _MISTYPED_FIELD = re.compile(r"may not be as expected \[(?:field_name='(\w+)')?")
 # A value that contains itself has no deepest bad field.
@@ -97,11 +98,6 @@ def _untyped() -> Encoder:
     return Encoder({"type": "any"})
 
 
-@lru_cache(maxsize=512)
-def _encoder_for(model: Any) -> Encoder:
-    return Encoder(dict(model.__pydantic_core_schema__))
-
-
 def _outgoing(node: Node, prepared: bool) -> Node:
     kind = node["type"]
     if kind in ("model", "dataclass", "typed-dict"):
@@ -110,40 +106,60 @@ def _outgoing(node: Node, prepared: bool) -> Node:
             fields = node.get("schema", node)
             fields.setdefault("extras_schema", _outgoing({"type": "any"}, prepared))
     # Left to infer a type, pydantic would use each model's own policy, and run generators.
-    inferred = node.get("serialization", node)["type"] == "any"
-    if inferred or (kind == "bytes" and "serialization" not in node):
-        function = _to_builtins if inferred else _to_base64
-        node["serialization"] = {"type": "function-plain", "function": function}
+    if node.get("serialization", node)["type"] == "any":
+        node["serialization"] = _written_by(_to_builtins)
+    elif "serialization" in node:
+        pass
+    elif kind == "bytes":
+        node["serialization"] = _written_by(_to_base64)
+    elif bare := bare_container(node, _outgoing({"type": "any"}, prepared)):
+        convert = partial(_container_to_builtins, dict if kind == "dict" else list)
+        node["serialization"] = _written_by(convert) | {"return_schema": bare}
     return node
 
 
+def _written_by(function: Callable[[Any], Any]) -> Node:
+    return {"type": "function-plain", "function": function}
+
+
 def _to_base64(value: Any) -> Any:
-    if not isinstance(value, bytes | bytearray):
+    if not isinstance(value, (bytes, bytearray)):
         raise PydanticSerializationUnexpectedValue("Expected bytes")
     return b64encode(value).decode()
 
 
+def _container_to_builtins(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):  # In a union, the value belongs to another member.
+        raise PydanticSerializationUnexpectedValue(f"Expected {kind.__name__}")
+    return _to_builtins(value)
+
+
 def _to_builtins(value: Any) -> Any:
+    """Walked here, because msgspec would show the excluded fields of a dataclass."""
     if type(value) in _SCALARS:
         return value
-    return msgspec.to_builtins(_open_dataclasses(value), enc_hook=_convert_unknown)
-
-
-def _open_dataclasses(value: Any) -> Any:
-    """Left to msgspec, a dataclass would show its excluded fields."""
     if isinstance(value, dict):
-        return {k: v if type(v) in _SCALARS else _open_dataclasses(v) for k, v in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [item if type(item) in _SCALARS else _open_dataclasses(item) for item in value]
-    kind: Any = type(value)
-    if not hasattr(kind, "__dataclass_fields__"):
-        return value
-    if "__pydantic_core_schema__" in vars(kind):
-        return _encoder_for(kind)._simplify(value)
-    return _open_dataclasses({name: getattr(value, name) for name in _shown_fields(kind)})
+        return {
+            key if type(key) is str else _converter_for(type(key))(key): (
+                item if type(item) in _SCALARS else _to_builtins(item)
+            )
+            for key, item in value.items()
+        }
+    if isinstance(value, _ARRAYS):
+        return [item if type(item) in _SCALARS else _to_builtins(item) for item in value]
+    return _converter_for(type(value))(value)
 
 
 @lru_cache(maxsize=512)
+def _converter_for(kind: Any) -> Callable[[Any], Any]:
+    if dataclasses.is_dataclass(kind) and "__pydantic_core_schema__" not in vars(kind):
+        names = _shown_fields(kind)
+        return lambda value: _to_builtins({name: getattr(value, name) for name in names})
+    if hasattr(kind, "__pydantic_core_schema__"):
+        return Encoder(dict(kind.__pydantic_core_schema__))._simplify
+    return partial(msgspec.to_builtins, enc_hook=_convert_unknown)
+
+
 def _shown_fields(dataclass: Any) -> list[str]:
     try:
         hints = get_type_hints(dataclass, include_extras=True)
@@ -161,13 +177,10 @@ def _shown_fields(dataclass: Any) -> list[str]:
 
 
 def _convert_unknown(value: Any) -> Any:
-    if hasattr(type(value), "__pydantic_core_schema__"):
-        model: Any = type(value)
-        return _encoder_for(model)._simplify(value)
+    if isinstance(value, deque) or hasattr(type(value), "__pydantic_core_schema__"):
+        return _to_builtins(value)  # Inside something that msgspec has opened.
     if isinstance(value, Mapping):
-        return _open_dataclasses(dict(value))
-    if isinstance(value, deque):
-        return _open_dataclasses(list(value))
+        return _to_builtins(dict(value))
     if isinstance(value, PurePath):
         return str(value)
     if isinstance(value, Iterator):
@@ -195,7 +208,7 @@ def _bad_children(value: Any) -> Iterator[tuple[object, Any, Exception]]:
     children: Any = ()
     if isinstance(value, Mapping):
         children = value.items()
-    elif isinstance(value, list | tuple | set | frozenset | deque):
+    elif isinstance(value, _ARRAYS):
         children = enumerate(value)
     elif hasattr(type(value), "model_computed_fields"):
         names = [name for name, field in type(value).model_fields.items() if not field.exclude]

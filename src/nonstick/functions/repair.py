@@ -27,6 +27,7 @@ _EXACT_INTEGERS = 2**53
 # Repairs run in Python, on the event loop. This many steps take about a quarter of a second.
 _MAX_STEPS = 100_000
 
+_NEVER_INFINITE = frozenset((str, int, bool, type(None)))
 _KINDS = {
     type(None): "null",
     bool: "boolean",
@@ -189,10 +190,13 @@ def names_at(root: Schema, path: Path) -> list[str]:
 def is_finite(value: Any) -> bool:
     """Whether decoded JSON is free of NaN and infinity, which is what 1e999 decodes to."""
     if isinstance(value, dict):
-        return all(map(is_finite, value.values()))
-    if isinstance(value, list):
-        return all(map(is_finite, value))
-    return not isinstance(value, float) or math.isfinite(value)
+        value = value.values()
+    elif not isinstance(value, list):
+        return not isinstance(value, float) or math.isfinite(value)
+    for item in value:  # noqa: SIM110 - a generator would double the time.
+        if type(item) not in _NEVER_INFINITE and not is_finite(item):
+            return False
+    return True
 
 
 def is_among(value: Any, choices: Sequence[Any]) -> bool:

@@ -65,7 +65,7 @@ class Output:
             return {"content": [to_block(value)]}
         if value is None:
             return {"content": []}
-        if isinstance(value, list | tuple) and (
+        if isinstance(value, (list, tuple)) and (
             self._lists_blocks or any(isinstance(item, Block) for item in value)
         ):
             return {"content": [_block(item) for item in value]}
@@ -95,7 +95,7 @@ def _structured(text: bytes) -> dict[str, Any]:
 
 
 def _block(item: Any) -> dict[str, Any]:
-    return to_block(item if isinstance(item, str | Block) else to_json(item).decode())
+    return to_block(item if isinstance(item, (str, Block)) else to_json(item).decode())
 
 
 def _returned(node: Node, prepared: bool) -> Node:
