@@ -39,7 +39,6 @@ _CHILDREN = {
     "strict_schema",
     "values_schema",
 }
-_MEMBERS = {"list": ("items_schema",), "dict": ("keys_schema", "values_schema")}
 _TypedDict: Any = typing.TypedDict
 _NUMERAL = re.compile(r"[+-]?[\d.]+")
 
@@ -80,10 +79,11 @@ def bare_container(node: Node, untyped: Node) -> Node | None:
     `untyped` is what the rule makes of `Any`. One call from pydantic for the whole container costs
     far less than one for each member.
     """
-    members = {key: node.get(key) for key in _MEMBERS.get(node["type"], ())}
-    bare = {key: {"type": "any"} for key, member in members.items() if member == untyped}
-    is_plain = all(member in (untyped, {"type": "str"}) for member in members.values())
-    return node | bare if bare and is_plain and "ref" not in node else None
+    members = {"list": "items_schema", "dict": "values_schema"}.get(node["type"])
+    if members is None or node.get(members) != untyped or "ref" in node:
+        return None
+    has_plain_keys = node.get("keys_schema") in (None, {"type": "any"}, {"type": "str"})
+    return node | {members: {"type": "any"}} if has_plain_keys else None
 
 
 def exact(node: Node, prepared: bool) -> Node:

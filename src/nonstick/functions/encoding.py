@@ -140,14 +140,19 @@ def _to_builtins(value: Any) -> Any:
         return value
     if isinstance(value, dict):
         return {
-            key if type(key) is str else _converter_for(type(key))(key): (
+            key if type(key) is str else _convert(key): (
                 item if type(item) in _SCALARS else _to_builtins(item)
             )
             for key, item in value.items()
         }
     if isinstance(value, _ARRAYS):
         return [item if type(item) in _SCALARS else _to_builtins(item) for item in value]
-    return _converter_for(type(value))(value)
+    return _convert(value)
+
+
+def _convert(value: Any) -> Any:
+    kind: Any = type(value)
+    return _converter_for(kind)(value)
 
 
 @lru_cache(maxsize=512)
