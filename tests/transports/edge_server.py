@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -57,6 +58,13 @@ async def unsendable(kind: str) -> Any:
     if kind == "data":
         raise McpError(-31000, "Refused", object())
     return {"field": {"object": object(), "nan": math.nan, "surrogate": "\ud800"}[kind]}
+
+
+@server.tool
+async def grind(reports: int, pipe: str, ctx: Context) -> str:
+    for done in range(1, reports + 1):
+        await ctx.report_progress(done)
+    return Path(pipe).read_text()  # Blocks the event loop, as a long computation would.
 
 
 @server.tool

@@ -1,7 +1,6 @@
 """Awaitables that are safe in the hands of someone who forgets to await them."""
 
 from collections.abc import Callable, Coroutine, Generator
-from functools import cached_property
 from typing import Any
 
 
@@ -16,10 +15,13 @@ class Deferred[T](Coroutine[Any, Any, T]):
     ) -> None:
         self._make = make
         self._misused = misused
+        self._made: Coroutine[Any, Any, T] | None = None
 
-    @cached_property
+    @property
     def _coroutine(self) -> Coroutine[Any, Any, T]:
-        return self._make()
+        if self._made is None:
+            self._made = self._make()
+        return self._made
 
     def __await__(self) -> Generator[Any, None, T]:
         return self._coroutine.__await__()

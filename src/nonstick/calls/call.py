@@ -9,7 +9,7 @@ from nonstick.calls.journal import Journal
 from nonstick.calls.ledger import Claim, new_id
 from nonstick.calls.outcomes import CallFailed, Ending, mask
 from nonstick.calls.record import Task
-from nonstick.calls.reports import PROGRESS, Reporter, report_to
+from nonstick.calls.reports import PROGRESS, Pace, Reporter, report_to
 from nonstick.calls.step_values import Likenesses
 from nonstick.calls.target import Target
 from nonstick.functions.threads import on_pool_thread
@@ -52,6 +52,7 @@ class Call:
     id = _OnDemand(new_id)
     journal = _OnDemand(Journal)
     likenesses = _OnDemand(Likenesses)
+    pace = _OnDemand(Pace)
     stop: Ending | None = None
     """Once set it stays set, and decides the reply whatever the function goes on to do."""
     claim: Claim | None = None

@@ -183,10 +183,14 @@ class Context:
         self, progress: float, total: float | None = None, message: str | None = None
     ) -> Awaitable[None]:
         """Progress that has not risen since the last report is not sent."""
-        if not all(math.isfinite(number) for number in (progress, total or 0)):
+        if not (math.isfinite(progress) and math.isfinite(total or 0)):
             raise ValueError("progress and total must be finite numbers")
-        text = None if message is None else self._clipped(str(message))
-        return self._report(PROGRESS, without_none(progress=progress, total=total, message=text))
+        params: Json = {"progress": progress}
+        if total is not None:
+            params["total"] = total
+        if message is not None:
+            params["message"] = self._clipped(str(message))
+        return self._report(PROGRESS, params, self._call.pace.pause)
 
     def log(self, level: str, data: Any, *, logger: str | None = None) -> Awaitable[None]:
         """Log to Python's logging, and to the client if it asked for this level."""
@@ -197,7 +201,8 @@ class Context:
             plain = self._clipped(data) if isinstance(data, str) else to_plain(data)
         except ToolError:
             plain = self._clipped(str(data))
-        return self._report(LOG, {**without_none(level=level, logger=logger), "data": plain})
+        params = {**without_none(level=level, logger=logger), "data": plain}
+        return self._report(LOG, params, lambda: asyncio.sleep(0))
 
     def debug(self, data: Any, *, logger: str | None = None) -> Awaitable[None]:
         return self.log("debug", data, logger=logger)
@@ -214,7 +219,9 @@ class Context:
     def _clipped(self, text: str) -> str:
         return clip(text, self._call.runner.settings.max_stream_buffer_bytes // 16)
 
-    def _report(self, method: str, params: Json) -> Awaitable[None]:
+    def _report(
+        self, method: str, params: Json, pause: Callable[[], Soon[None]]
+    ) -> Awaitable[None]:
         call = self._call
         if call.on_loop():
             if call.stop is not None:
@@ -224,7 +231,7 @@ class Context:
             self._check()
             call.loop.call_soon_threadsafe(call.report, method, params)
         # Awaiting this lets the report go out even if the function does nothing but compute.
-        return Deferred(lambda: asyncio.sleep(0))
+        return Deferred(pause)
 
     def _check(self) -> None:
         if self._call.stop is not None:

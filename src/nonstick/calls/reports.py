@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
 from functools import partial
 from typing import Any, Protocol
@@ -24,10 +25,32 @@ MAX_RELAYED = 256
 # Well inside what a store takes in one message. A report that is larger still is dropped.
 MAX_RELAYED_BYTES = 512 * 1024
 STATUS_SECONDS = 0.2
+TIGHT_SECONDS = 0.001
+# Few enough that the longest messages fit in a stream's buffer together.
+REPORTS_TOGETHER = 8
 
 
 class Reporter(Protocol):
     def report(self, method: str, params: Json) -> None: ...
+
+
+class Pace:
+    """Lets reports go out although their function does nothing but compute.
+
+    Pausing for a write costs several times what a report does, so a tight loop pauses less often.
+    """
+
+    __slots__ = ("_in_a_row", "_last")
+
+    def __init__(self) -> None:
+        self._in_a_row, self._last = 0, 0.0
+
+    async def pause(self) -> None:
+        is_tight = time.monotonic() - self._last < TIGHT_SECONDS
+        self._in_a_row = self._in_a_row + 1 if is_tight else 1
+        if self._in_a_row < REPORTS_TOGETHER or not self._in_a_row % REPORTS_TOGETHER:
+            await asyncio.sleep(0)
+        self._last = time.monotonic()
 
 
 class NoClient:

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+import os
 
 import pytest
 
@@ -243,6 +244,19 @@ async def test_progress_arrives_while_the_call_runs(wire):
         second, last = [event async for event in stream]
     assert second["params"]["progress"] == 2
     assert last["result"]["content"][0]["text"] == "progress"
+
+
+@pytest.mark.parametrize(("reports", "at_once"), [(2, 2), (7, 7), (1003, 996)])
+async def test_progress_goes_out_before_a_computation(wire, tmp_path, reports, at_once):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    request = call("grind", {"progressToken": 1}, reports=reports, pipe=str(pipe))
+    async with wire.open(request) as response:
+        stream = events(response)
+        seen = [await anext(stream) for _ in range(at_once)]
+        pipe.write_text("ground")
+        *seen, last = seen + [event async for event in stream]
+    assert [event["params"]["progress"] for event in seen] == list(range(1, reports + 1))
+    assert last["result"]["content"][0]["text"] == "ground"
 
 
 async def test_a_silent_call_is_kept_alive(wire):
