@@ -1,14 +1,16 @@
 """From a function's return annotation to its output schema, and from its value to a result."""
 
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Sequence
+from functools import cached_property
 from inspect import Signature
 from types import NoneType
 from typing import Any, Never, NoReturn, get_args, get_origin
 
 from msgspec import Raw
 from pydantic import EncodedBytes, EncodedStr
-from pydantic_core import ValidationError
+from pydantic_core import ValidationError, from_json
 
+from nonstick.functions.constraints import constraint_check
 from nonstick.functions.content import Block, ToolResult, to_block
 from nonstick.functions.core import Node, core_schema_of, exact, rewrite, validator_for
 from nonstick.functions.encoding import Encoder, invalid_result, to_json, to_plain
@@ -17,7 +19,7 @@ from nonstick.functions.repair import Schema
 from nonstick.functions.schemas import json_schema
 from nonstick.functions.signatures import members
 from nonstick.functions.standard_types import once_for_standard_types
-from nonstick.protocol.errors import DefinitionError
+from nonstick.protocol.errors import DefinitionError, ToolError
 
 __all__ = ["Output", "output_for", "to_json"]
 
@@ -55,12 +57,9 @@ class Output:
         try:
             value = self._validate(value, by_name=True)
         except ValidationError as error:
-            found = max(details(error), key=lambda found: len(found["loc"]))
-            discreet = found["type"].endswith((*_DISCREET, "finite_number", "is_instance_of"))
-            reason = found["msg"] if discreet else f"not of its declared type ({found['type']})"
-            raise invalid_result(locate(found, value), reason) from error
+            raise _refusal(error, value) from error
         if self._encoder:
-            return _structured(self._encoder.encode(value))
+            return _structured(self._within_constraints(self._encoder.encode(value)))
         if isinstance(value, (str, Block)):
             return {"content": [to_block(value)]}
         if value is None:
@@ -70,6 +69,20 @@ class Output:
         ):
             return {"content": [_block(item) for item in value]}
         return _structured(to_json(value))
+
+    @cached_property
+    def _check(self) -> Callable[[bytes], object] | None:
+        return constraint_check(self.schema or {})
+
+    def _within_constraints(self, text: bytes) -> bytes:
+        try:
+            if self._check is not None:
+                self._check(text)
+        except ValidationError as error:
+            # Pydantic writes deeper JSON than it can read.
+            if details(error)[0]["type"] != "json_invalid":
+                raise _refusal(error, from_json(text)) from error
+        return text
 
     def _whole(self, whole: ToolResult) -> dict[str, Any]:
         result: dict[str, Any] = {"content": []}
@@ -88,6 +101,13 @@ class Output:
 
 
 output_for = once_for_standard_types(Output)
+
+
+def _refusal(error: ValidationError, value: Any) -> ToolError:
+    found = max(details(error), key=lambda found: len(found["loc"]))
+    discreet = found["type"].endswith((*_DISCREET, "finite_number", "is_instance_of"))
+    reason = found["msg"] if discreet else f"not of its declared type ({found['type']})"
+    return invalid_result(locate(found, value), reason)
 
 
 def _structured(text: bytes) -> dict[str, Any]:

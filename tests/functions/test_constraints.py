@@ -1,0 +1,94 @@
+"""A result that an assignment has put outside its output schema is not sent."""
+
+import re
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, SecretStr
+
+from nonstick.functions.results import Output
+from nonstick.protocol.errors import ToolError
+
+
+class Line(BaseModel):
+    count: int = Field(1, gt=0, serialization_alias="qty")
+    share: float | None = Field(None, le=1)
+    code: str = Field("a", pattern="^[a-z]+$", max_length=8)
+    status: Literal["open", "closed"] = "open"
+    tags: list[str] = Field(["new"], min_length=1)
+    stock: dict[str, PositiveInt] = {}
+    size: tuple[str, PositiveInt] = ("cm", 1)
+    parts: list[Line] = []
+
+
+class Sum(BaseModel):
+    kind: Literal["sum"] = "sum"
+    of: Term | None = None
+
+
+class Product(BaseModel):
+    kind: Literal["product"] = "product"
+    of: Term | None = None
+    factor: PositiveInt = 1
+
+
+type Term = Annotated[Sum | Product, Field(discriminator="kind")]
+
+
+def assigned(model, name, value):
+    setattr(model, name, value)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "place"),
+    [
+        ("count", -77, "qty"),
+        ("share", 77.0, "share"),
+        ("code", "77", "code"),
+        ("code", "a" * 9, "code"),
+        ("status", "77", "status"),
+        ("tags", [], "tags"),
+        ("stock", {"a": -77}, "stock.a"),
+        ("size", ("cm", -77), "size[1]"),
+    ],
+)
+def test_a_broken_constraint_names_the_field_and_hides_the_value(name, value, place):
+    output = Output(list[Line])
+    assert "structuredContent" in output.encode([Line(parts=[Line()])])
+    broken = Line(parts=[Line(parts=[assigned(Line(), name, value)])])
+    with pytest.raises(ToolError, match=re.escape(f"[0].parts[0].parts[0].{place}:")) as refused:
+        output.encode([broken])
+    assert "77" not in str(refused.value)
+
+
+def test_a_member_of_a_union_does_not_pass_for_another():
+    with pytest.raises(ToolError):
+        Output(Term).encode(assigned(Product(), "factor", 0))
+
+
+def test_a_deep_union_is_not_tried_in_every_way():
+    term = None
+    for _ in range(50):
+        term = Product(of=term)
+    assert "structuredContent" in Output(Term).encode(term)
+
+
+def test_a_result_may_be_deeper_than_pydantic_reads():
+    line = Line()
+    for _ in range(110):
+        line = Line(parts=[line])
+    assert "structuredContent" in Output(Line).encode(line)
+
+
+def test_what_pydantic_made_is_sent_as_it_is():
+    class Account(BaseModel, regex_engine="python-re"):
+        cents: Annotated[int, Field(gt=0), AfterValidator(lambda euros: euros * 100)]
+        name: str = Field(pattern="^(?!root)")
+        key: SecretStr = Field(min_length=12)
+        limit: int = Field(None, gt=0)
+
+    result = Output(Account).encode(Account(cents=2, name="ann", key="k" * 12))
+    assert result["content"][0]["text"] == (
+        '{"cents":200,"name":"ann","key":"**********","limit":null}'
+    )
