@@ -78,6 +78,8 @@ ROUND_TRIPS = {
     ),
     "x://{a}{?b,c*}{&d}{#e}": values_of({"b": ANY, "c": LIST, "d": ANY, "e": RAW}, a=ANY),
     "x://{+a}{?b}": values_of({"b": ANY}, a=text_without("%?&")),
+    "x://{a}{.b}{;c}": values_of({"b": text_without("."), "c": ANY}, a=text_without(".")),
+    "x://r#{/a,b}": values_of(a=ANY, optional={"b": ANY}) | st.just({}),
     "x://r?kind=1&a={a}{&b}#at-{c}": values_of({"b": ANY}, a=ANY, c=ANY),
 }
 
@@ -143,6 +145,7 @@ def test_variables_and_which_are_optional():
         *["{a", "a}", "{{a}}", "{}", "{+}", "{a,}", "{=a}", "{a b}", "{a:0}", "{a:10000}"],
         *["{a:1*}", "{a}{b}", "{a}{+b}", "{/a}{b}", "{+a}/{+b}", "{a*}{/b*}", "{#a,b}", "{&a}"],
         *["{?a}/b", "{?a}{?b}", "{?a,a}", "?{a}=1", "{#a}{?b}", "{/a,b,c,d,e,f,g,h,i}"],
+        *["{#a}/b", "{#a}{/b}", "#{#a}", "#{a}#b"],
     ],
 )
 def test_a_malformed_or_ambiguous_template_is_refused(text):

@@ -25,9 +25,10 @@ class UriTemplate:
             tokens = tokenize(text)
             rest, fragment = _split(tokens, "#")
             path, query = _split(rest, "?")
-            self.paths = _forms(path)
+            has_matrix = any(isinstance(each, Variable) and each.operator == ";" for each in path)
+            self.paths = _forms(path, delimiters="/?#;" if has_matrix else "/?#")
             self._query = Query(query) if query else None
-            self._fragment = _fragment(fragment) if fragment else None
+            self._fragments = _fragments(fragment) if fragment else []
         except DefinitionError as error:
             raise DefinitionError(f"Cannot use the URI template {text!r}: {error}.") from None
         uses = [token for token in tokens if isinstance(token, Variable)]
@@ -36,7 +37,7 @@ class UriTemplate:
             use.name for use in uses if not use.optional
         )
         self.fixed_after_path = sum(len(t) for t in query + fragment if isinstance(t, str))
-        self._fragment_optional = len(fragment) == 1 and isinstance(fragment[0], Variable)
+        self._fragment_optional = bool(fragment) and isinstance(fragment[0], Variable)
         self._query_opens_with_variable = bool(query) and isinstance(query[0], Variable)
         self._needs_reconciling = len(uses) > len(self.variables) or any(
             use.max_length for use in uses
@@ -62,10 +63,10 @@ class UriTemplate:
 
     def _read(self, uri: str) -> Readings | None:
         trailing: Readings = []
-        if self._fragment is not None:
+        if self._fragments:
             uri, mark, fragment = uri.partition("#")
             if mark or not self._fragment_optional:
-                if (found := self._fragment.read(mark + fragment)) is None:
+                if (found := _read_first(self._fragments, mark + fragment)) is None:
                     return None
                 trailing += found
         if self._query is not None:
@@ -77,10 +78,15 @@ class UriTemplate:
                 trailing += found
             elif mark == "?":
                 return None
-        for pattern in self.paths:
-            if (found := pattern.read(uri)) is not None:
-                return found + trailing
-        return None
+        found = _read_first(self.paths, uri)
+        return None if found is None else found + trailing
+
+
+def _read_first(forms: list[Pattern], text: str) -> Readings | None:
+    for pattern in forms:
+        if (found := pattern.read(text)) is not None:
+            return found
+    return None
 
 
 def _split(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
@@ -95,21 +101,28 @@ def _split(tokens: list[Token], mark: str) -> tuple[list[Token], list[Token]]:
     return tokens, []
 
 
-def _forms(path: list[Token]) -> list[Pattern]:
-    """The path with and without each optional variable, fullest first."""
+def _forms(path: list[Token], delimiters: str = "") -> list[Pattern]:
+    """A path or fragment, with and without each optional variable, fullest first."""
     optional = [token for token in path if isinstance(token, Variable) and token.optional]
     if any(variable.operator == "&" for variable in optional):
         raise DefinitionError("{&name} continues a query, and none has begun")
     if len(optional) > MAX_OPTIONAL_IN_PATH:
         raise DefinitionError(f"its path has more than {MAX_OPTIONAL_IN_PATH} optional variables")
     choices = [(token, "") if token in optional else (token,) for token in path]
-    return [Pattern(form, delimiters="/?#") for form in product(*choices)]
+    return [Pattern(form, delimiters) for form in product(*choices)]
 
 
-def _fragment(tokens: list[Token]) -> Pattern:
+def _fragments(tokens: list[Token]) -> list[Pattern]:
     if any(isinstance(token, Variable) and token.operator in ("?", "&") for token in tokens):
         raise DefinitionError("a query cannot follow the fragment")
-    return Pattern(tokens if isinstance(tokens[0], str) else ["#", *tokens])
+    first, *rest = tokens
+    if any("#" in (token if isinstance(token, str) else token.operator) for token in rest):
+        raise DefinitionError("a URI has only one fragment")
+    if isinstance(first, str):
+        return _forms(tokens)
+    if rest:
+        raise DefinitionError("nothing can follow {#name}, which may be left out; write #{name}")
+    return [Pattern(["#", first])]
 
 
 def _reconcile(readings: Readings) -> dict[str, Value] | None:
