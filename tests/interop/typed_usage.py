@@ -19,6 +19,7 @@ from nonstick import (
     CompletionRef,
     Context,
     Depends,
+    Elicited,
     Item,
     Principal,
     Request,
@@ -102,14 +103,25 @@ async def refund(order: str, ctx: Context) -> None:
     await price(7)  # type: ignore[arg-type]
     await ctx.report_progress(1, 2)
 
-    assert_type((await ctx.elicit("How much?", Quote)).data, Quote)
-    assert_type((await ctx.elicit("Which?", Literal["a", "b"])).data, Literal["a", "b"])
-    assert_type((await ctx.elicit("Which?", ["a", "b"])).data, str)
+    assert_type((await ctx.elicit("How much?", Quote)).data, Quote | None)
+    assert_type((await ctx.elicit("Which?", Literal["a", "b"])).data, Literal["a", "b"] | None)
+    assert_type((await ctx.elicit("Which?", ["a", "b"])).data, str | None)
 
     assert_type(await notes.get(order), str | None)
     async with quotes.consume(await quotes.create(Quote(total=1))) as quote:
         assert_type(quote, Quote)
     await quotes.create("text")  # type: ignore[arg-type]
+
+
+async def data_is_there_once_accepted(ctx: Context) -> Elicited[Quote]:
+    answer = await ctx.elicit("How much?", Quote)
+    pay(answer.data)  # type: ignore[arg-type]
+    if answer:
+        assert_type(answer.data, Quote)
+    if answer.action != "accept" or not answer.data.total:
+        return answer
+    assert_type(answer.data, Quote)
+    return answer
 
 
 def decorators_keep_signatures() -> None:
@@ -125,7 +137,11 @@ async def calling() -> None:
         assert_type(await client.call_tool("cancel", {"order": 1}), CallToolResult)
         async with client.listen(tools_list_changed=True) as changes:
             assert_type(await anext(changes), Change)
-    with SyncClient(server) as blocking:
+    SyncClient(server, timeout="long")  # type: ignore[arg-type]
+    SyncClient(server, timeuot=5)  # type: ignore[call-arg]
+    with SyncClient(server, timeout=5, env={"DEBUG": "1"}) as blocking:
+        blocking.listen(tools_changed=True)  # type: ignore[call-arg]
+        assert_type(blocking.instructions, str | None)
         assert_type(blocking.call_tool("cancel").text, str)
         blocking.call_tool(7)  # type: ignore[arg-type]
     with connect(server, ["late"]) as tested:

@@ -12,7 +12,7 @@ from nonstick.calls.awaitables import Deferred
 from nonstick.calls.call import Call, current_call, current_step
 from nonstick.calls.interview import CanAsk, ask
 from nonstick.calls.outcomes import CallFailed, mask
-from nonstick.calls.questions import Elicited, Question, Root, Sampled
+from nonstick.calls.questions import Elicited, Question, Reply, Root, Sampled
 from nonstick.calls.reports import LOG, PROGRESS
 from nonstick.functions.content import Block
 from nonstick.functions.encoding import to_plain
@@ -66,15 +66,15 @@ class Context:
     @overload
     def elicit[T](
         self, message: str, type: TypeForm[T], *, key: str | None = None
-    ) -> Soon[Elicited[T]]: ...
+    ) -> Soon[Reply[T]]: ...
     @overload
     def elicit(
         self, message: str, type: list[str], *, key: str | None = None
-    ) -> Soon[Elicited[str]]: ...
+    ) -> Soon[Reply[str]]: ...
     @overload
     def elicit(
         self, message: str, type: Any = None, *, key: str | None = None, **spelled: Any
-    ) -> Soon[Elicited[Any]]: ...
+    ) -> Soon[Reply[Any]]: ...
     @_asks
     def elicit(
         self, message: str, type: Any = None, *, key: str | None = None, **spelled: Any

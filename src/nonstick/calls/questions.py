@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -28,11 +28,31 @@ class Elicited[T]:
     """The user's reply. `data` is None unless `action` is "accept"."""
 
     action: Literal["accept", "decline", "cancel"]
-    data: T
+    data: T | None
 
     def __bool__(self) -> bool:
         """A box that was left unticked is no yes, though its form was accepted."""
         return self.action == "accept" and self.data is not False
+
+
+if TYPE_CHECKING:
+    # The two cases of an `Elicited`, so that a test of `action` tells a checker what `data` is.
+
+    @dataclass(frozen=True)
+    class _Accepted[T](Elicited[T]):
+        action: Literal["accept"]
+        data: T
+
+    @dataclass(frozen=True)
+    class _Refused[T](Elicited[T]):
+        action: Literal["decline", "cancel"]
+        data: None
+
+        def __bool__(self) -> Literal[False]: ...
+
+    type Reply[T] = _Accepted[T] | _Refused[T]
+else:
+    Reply = Elicited
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +183,7 @@ def consent_form() -> Form:
 
 
 def consented(reply: Elicited[Any]) -> bool:
-    return reply.action == "accept" and bool(reply.data.confirm)
+    return reply.data is not None and bool(reply.data.confirm)
 
 
 @dataclass

@@ -12,6 +12,8 @@ from nonstick.client.client import Client
 from nonstick.client.inbox import Change
 from nonstick.client.listening import Subscription
 from nonstick.client.targets import Target
+from nonstick.protocol.messages import Json
+from nonstick.protocol.replies import Implementation
 
 _starting = threading.Lock()
 
@@ -49,9 +51,32 @@ def _blocking[**P, T](
     return call
 
 
+def _arguments_of[**P](
+    make: Callable[P, Client],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[SyncClient, P], None]]:
+    """Gives an `__init__` the parameters of `make`, for type checkers and editors."""
+    return lambda init: init
+
+
+def _subscribing[**P](
+    method: Callable[Concatenate[Client, P], Subscription],
+) -> Callable[Concatenate[SyncClient, P], SyncSubscription]:
+    @functools.wraps(method)
+    def call(self: SyncClient, /, *args: P.args, **kwargs: P.kwargs) -> SyncSubscription:
+        return SyncSubscription(method(self._client, *args, **kwargs))
+
+    return call
+
+
 class SyncClient:
     """Takes what `Client` takes, and has its methods, without `await`. Threads may share it."""
 
+    protocol_version: str | None
+    server_info: Implementation | None
+    server_capabilities: Json
+    instructions: str | None
+
+    @_arguments_of(Client)
     def __init__(self, target: Target, **options: Any) -> None:
         self._client = Client(target, **options)
 
@@ -74,9 +99,7 @@ class SyncClient:
     wait_task = _blocking(Client.wait_task)
     answer_task = _blocking(Client.answer_task)
     cancel_task = _blocking(Client.cancel_task)
-
-    def listen(self, **wanted: Any) -> SyncSubscription:
-        return SyncSubscription(self._client.listen(**wanted))
+    listen = _subscribing(Client.listen)
 
     def __getattr__(self, name: str) -> Any:
         """What the server said of itself."""
