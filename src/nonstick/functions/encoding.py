@@ -23,7 +23,7 @@ from pydantic_core import (
 )
 
 from nonstick.functions.core import Node, bare_container, rewrite
-from nonstick.functions.problems import clip, show
+from nonstick.functions.problems import shorten, show
 from nonstick.protocol.errors import ToolError
 from nonstick.protocol.outlines import outline
 
@@ -78,7 +78,7 @@ def to_plain(value: Any) -> Any:
 
 
 def invalid_result(path: tuple[object, ...], reason: str) -> ToolError:
-    return ToolError(f"The result cannot be sent. {show(('result', *path))}: {clip(reason)}.")
+    return ToolError(f"The result cannot be sent. {show(('result', *path))}: {shorten(reason)}.")
 
 
 def to_text(value: str) -> str:

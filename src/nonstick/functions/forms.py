@@ -18,7 +18,7 @@ from nonstick.functions.core import (
 )
 from nonstick.functions.form_schemas import flatten
 from nonstick.functions.parameters import EMPTY
-from nonstick.functions.problems import clip, describe, details, problems_in, reason_for
+from nonstick.functions.problems import describe, details, problems_in, reason_for, shorten
 from nonstick.functions.repair import Schema, repair
 from nonstick.functions.schemas import json_schema
 from nonstick.functions.signatures import members
@@ -134,7 +134,7 @@ def _read(schema: Schema, content: object) -> dict[str, Any]:
     known = {name: content[name] for name in schema.get("properties", ()) if name in content}
     answers, problem = repair(known, schema)
     if problem:
-        raise ValueError(clip(problem))
+        raise ValueError(shorten(problem))
     return dict(answers)
 
 

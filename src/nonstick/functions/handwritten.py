@@ -9,7 +9,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from nonstick.functions.problems import UNKNOWN, Problem, clip
+from nonstick.functions.problems import UNKNOWN, Problem, shorten
 from nonstick.functions.repair import Schema
 from nonstick.protocol.errors import DefinitionError, quote
 
@@ -33,7 +33,7 @@ class Handwritten:
             resource = Resource.from_contents(schema, default_specification=DRAFT202012)
             _check_references(resource, registry.resolver_with_root(resource))
         except SchemaError as error:
-            message = f"the schema is invalid at {error.json_path}: {clip(error.message)}"
+            message = f"the schema is invalid at {error.json_path}: {shorten(error.message)}"
             raise DefinitionError(message) from None
         self._validator = dialect(schema, registry=registry)
 

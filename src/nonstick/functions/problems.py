@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import ErrorDetails, ValidationError
 
 from nonstick.functions.repair import Path, Schema, names_at
-from nonstick.protocol.errors import InvalidArguments, quote
+from nonstick.protocol.errors import InvalidArguments, clip, quote
 
 # Together these keep a message well inside the 8 KiB allowed for an error reply.
 _MAX_PROBLEMS = 12
@@ -53,10 +53,11 @@ def show(path: Iterable[object]) -> str:
         f".{step[:60]}" if isinstance(step, str) and step.isprintable() else f"[{quote(step, 60)}]"
         for step in path
     )
-    return clip("".join(steps).removeprefix("."), _MAX_LINE // 2)
+    return shorten("".join(steps).removeprefix("."), _MAX_LINE // 2)
 
 
-def clip(text: str, limit: int = _MAX_LINE) -> str:
+def shorten(text: str, limit: int = _MAX_LINE) -> str:
+    """To a length that is easy to read, in characters."""
     return text if len(text) <= limit else text[:limit] + "…"
 
 
@@ -68,11 +69,11 @@ def describe(problems: Iterable[Problem]) -> list[str]:
     firsts = {path[:1]: path for path in reversed(reasons)}
     paths = sorted(reasons, key=lambda path: (firsts[path[:1]] != path, UNKNOWN in reasons[path]))
     lines = [
-        clip(f"{show(path)}: " * bool(path) + ", or ".join(reasons[path]))
+        shorten(f"{show(path)}: " * bool(path) + ", or ".join(reasons[path]))
         for path in paths[:_MAX_PROBLEMS]
     ]
     if rest := paths[_MAX_PROBLEMS:]:
-        lines.append(clip(f"and {len(rest)} more: {', '.join(map(show, rest[:_MAX_LINE]))}"))
+        lines.append(shorten(f"and {len(rest)} more: {', '.join(map(show, rest[:_MAX_LINE]))}"))
     return lines
 
 
@@ -80,10 +81,9 @@ def invalid_arguments(problems: Sequence[Problem], schema: Schema) -> InvalidArg
     lines = ["Invalid arguments.", *(f"- {line}" for line in describe(problems))]
     parents = dict.fromkeys(path[:-1] for path, reason in problems if reason == UNKNOWN)
     for parent in list(parents)[:2]:
-        names = clip(", ".join(names_at(schema, parent)), _MAX_NAMES) or "(none)"
+        names = shorten(", ".join(names_at(schema, parent)), _MAX_NAMES) or "(none)"
         lines.append(f"Valid names{f' in {show(parent)}' if parent else ''}: {names}")
-    message = "\n".join(lines).encode(errors="replace")[:_MAX_MESSAGE_BYTES]
-    return InvalidArguments(message.decode(errors="ignore"))
+    return InvalidArguments(clip("\n".join(lines), _MAX_MESSAGE_BYTES))
 
 
 def reason_for(error: Exception) -> str:
