@@ -28,7 +28,8 @@ COMMANDS = {
 YOUNG_OBJECTS = 10_000
 # Once glibc has freed a block this large, it reuses the memory of smaller ones (mallopt(3), on the
 # dynamic threshold). Until then each large message faults in fresh pages, a third of its cost.
-REUSED_BYTES = 16 * 2**20
+# The threshold stops following at 32 MiB.
+REUSED_BYTES = 31 * 2**20
 
 
 def tune_memory() -> None:

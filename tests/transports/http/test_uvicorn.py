@@ -113,3 +113,11 @@ async def test_a_connection_that_completes_no_head_is_closed(drip):
             await asyncio.wait([closed], timeout=0.02)
         with contextlib.suppress(ConnectionError):  # A reset, if the last byte was not read.
             assert closed.result() == b""
+
+
+async def test_a_body_in_many_pieces_arrives_whole():
+    head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
+    chunks = [b"1\r\n%c\r\n" % byte for byte in PING % 7]
+    first = head + b"Transfer-Encoding: chunked\r\n\r\n" + chunks[0]
+    [reply] = await replies_to(first, b"".join(chunks[1:9]), b"".join(chunks[9:]) + b"0\r\n\r\n")
+    assert json.loads(reply.partition(b"\r\n\r\n")[2]) == {"jsonrpc": "2.0", "id": 7, "result": {}}

@@ -16,13 +16,14 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import multiprocess
 
 from nonstick.transports.http.batched_writes import BatchingProtocol
+from nonstick.transports.http.bodies import BodyProtocol
 from nonstick.transports.http.heads import HeadProtocol
 
 # How long an idle connection is kept for a request that may be about to arrive on it.
 LAST_REQUEST_SECONDS = 0.5
 
 
-class Protocol(BatchingProtocol, HeadProtocol):
+class Protocol(BatchingProtocol, BodyProtocol, HeadProtocol):
     def shutdown(self) -> None:
         self.retire(LAST_REQUEST_SECONDS)
         self.loop.call_later(LAST_REQUEST_SECONDS, super().shutdown)

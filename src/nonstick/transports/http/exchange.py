@@ -18,6 +18,7 @@ from nonstick.transports.http.types import HeaderList, Receive, Send
 
 # A request that is still open after at most this long gets a deadline and a disconnect watcher.
 SLOW_SECONDS = 0.05
+# Under load one turn of the loop is itself slow, so a quick call gets a few more to finish.
 QUICK_TURNS = 3
 # How long a client that has been refused may go on sending its body.
 LINGER_SECONDS = 2.0
@@ -65,7 +66,6 @@ class Exchange(Struct, eq=False):
     aborted: bool = False
     """This exchange has cancelled its own task."""
     _reading: bool = True
-    _body_has_ended: bool = False
     _slow: bool = False
     _finishing: bool = False
     _streaming: bool = False
@@ -82,19 +82,18 @@ class Exchange(Struct, eq=False):
         if declared_length.isdigit() and int(declared_length[:20]) > limit:
             raise self._too_large()
         chunks, size = [], 0
-        while not self._body_has_ended:
+        while self._reading:
             event = await self._receive()
             if event["type"] != "http.request":
                 self.gone = True
                 raise McpError(INVALID_REQUEST, "The client left before it had sent its body")
-            self._body_has_ended = not event.get("more_body")
+            self._reading = event.get("more_body", False)
             chunks.append(chunk := event.get("body", b""))
             if (size := size + len(chunk)) > limit:
                 raise self._too_large()
             if size > SMALL_BODY_BYTES:
                 budget.take(size - self._taken)
                 self._budget, self._taken = budget, size
-        self._reading = False
         if self._slow:
             self.turn_slow()
         return b"".join(chunks)
@@ -203,8 +202,8 @@ class Exchange(Struct, eq=False):
         self._give_back()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
-                while not self._body_has_ended:
-                    self._body_has_ended = not (await self._receive()).get("more_body")
+                while (await self._receive()).get("more_body"):
+                    pass
 
     async def _finish_stream(self, body: bytes | None) -> None:
         self._write(b"" if body is None else sse.frame(body), essential=True)
@@ -250,7 +249,6 @@ class Stopwatch:
         self._look_again(set(self.young), QUICK_TURNS)
 
     def _look_again(self, suspects: set[Exchange], turns: int) -> None:
-        """Under load one turn of the loop is itself slow, so a quick call gets a few to finish."""
         suspects &= self.young
         if suspects and turns:
             asyncio.get_running_loop().call_soon(self._look_again, suspects, turns - 1)
