@@ -26,14 +26,19 @@ _CALLERS_FAULT = (-32700, -32600, -32601, -32602, -32002)
 
 
 def is_on() -> bool:
-    """Whether a tracer or meter provider has been set. Setting one imports its module."""
-    for name, getter in (("trace", "get_tracer_provider"), ("metrics", "get_meter_provider")):
-        module = sys.modules.get(f"opentelemetry.{name}")
-        if module is not None:
-            provider = type(getattr(module, getter)()).__name__
-            if "Proxy" not in provider and "NoOp" not in provider:
-                return True
-    return False
+    """Whether a tracer or meter provider has been set."""
+    return _has_tracer() or _has_provider("opentelemetry.metrics", "get_meter_provider")
+
+
+def _has_tracer() -> bool:
+    return _has_provider("opentelemetry.trace", "get_tracer_provider")
+
+
+def _has_provider(module: str, getter: str) -> bool:
+    if module not in sys.modules:  # Setting one imports it.
+        return False
+    provider = type(getattr(sys.modules[module], getter)()).__name__
+    return "Proxy" not in provider and "NoOp" not in provider
 
 
 @cache
@@ -128,7 +133,7 @@ def _end(span: Span, attributes: dict[str, str]) -> None:
 
 def whole_call(name: str) -> contextlib.AbstractContextManager[object]:
     """A parent for the requests of one call by the client: its rounds, and its task's polls."""
-    if not is_on():
+    if not _has_tracer():
         return contextlib.nullcontext()
     return trace.get_tracer("nonstick").start_as_current_span(
         name, record_exception=False, set_status_on_exception=False

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import math
 import ssl
 import subprocess
 
@@ -332,3 +333,19 @@ async def test_a_replica_that_is_killed_and_comes_back(tmp_path):
             await client.call_tool("add", {"a": 1, "b": 2})
             replica.restart()  # With the loop blocked, so that kept connections die unseen.
             assert (await client.call_tool("add", {"a": 1, "b": 2})).data == 3
+
+
+async def test_each_request_keeps_its_own_deadline(scripted):
+    """Whether it falls before or after those of the others, which may be over or still open."""
+    async with Client(scripted.url, timeout=math.inf) as client:
+        await client.call_tool("quick", timeout=1)
+        scripted.on["tools/call"] = lambda *_: asyncio.Event().wait()
+        calls = {
+            seconds: asyncio.create_task(client.call_tool("stuck", timeout=seconds))
+            for seconds in (1000, 0.05, 1.2, 0.1)
+        }
+        for seconds in (0.05, 0.1, 1.2):
+            with pytest.raises(ClientTimeout, match=f"within {seconds} s"):
+                await asyncio.wait_for(calls[seconds], 30)
+        assert not calls[1000].done()
+        calls[1000].cancel()

@@ -1,8 +1,10 @@
 """HTTP responses, read within a limit on their size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 
 from nonstick.client.address import Address
 from nonstick.client.errors import ReplyTooLarge
@@ -14,10 +16,10 @@ class Located(aiohttp.ClientResponse):
 
     peer: str | None = None
 
-    async def start(self, connection: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
+    def start(self, connection: Connection) -> Coroutine[Any, Any, aiohttp.ClientResponse]:
         if connection.transport and (name := connection.transport.get_extra_info("peername")):
             self.peer = name[0]
-        return await super().start(connection)
+        return super().start(connection)
 
 
 class Response:

@@ -13,6 +13,7 @@ from msgspec import Raw
 
 from nonstick import telemetry
 from nonstick.client import handshake
+from nonstick.client.deadlines import Deadlines
 from nonstick.client.errors import (
     ClientClosed,
     ClientTimeout,
@@ -77,6 +78,7 @@ class Session:
         self.greeting: Greeting | None = None
         self.is_latest = True
         self._ids = itertools.count(1)
+        self._deadlines = Deadlines()
         self._connecting: asyncio.Task[Greeting] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._farewells: set[asyncio.Task[None]] = set()
@@ -127,7 +129,8 @@ class Session:
         )
         self.inbox.expect(outgoing, extras.progress_handler)
         try:
-            async with asyncio.timeout(outgoing.seconds) as outgoing.timer:
+            async with asyncio.timeout(None) as outgoing.timer:
+                self._deadlines.watch(outgoing)
                 reply = await self.transport.request(outgoing)
         except asyncio.CancelledError:
             self._cancel(outgoing, latest)
@@ -139,6 +142,7 @@ class Session:
             late = f"The server did not answer {method} within {seconds:g} s (timeout)."
             raise outgoing.failure or ClientTimeout(late) from None
         finally:
+            self._deadlines.forget(outgoing)
             self.inbox.forget(outgoing)
         if extras.progress_handler or (self.profile.log_handler and method not in _GREETINGS):
             await self.inbox.reports.flush()
@@ -270,6 +274,7 @@ class Session:
             await self.inbox.close()
             await self._finish_farewells()
         finally:
+            self._deadlines.hand_over()
             await self.transport.close()
 
     async def _finish_farewells(self) -> None:

@@ -19,6 +19,8 @@ class Outgoing:
 
     body: bytes
     timer: asyncio.Timeout
+    due: float | None = None
+    """Its deadline on the loop's clock, unless a pause or an interruption has set `timer`."""
     failure: BaseException | None = None
     """What the caller gets in place of the response."""
     questions = 0
@@ -56,6 +58,7 @@ class Outgoing:
                 self._set_timer(self.seconds)
 
     def _set_timer(self, seconds: float | None) -> None:
+        self.due = None
         if self.failure is None:
             now = asyncio.get_running_loop().time()
             with contextlib.suppress(RuntimeError):  # The wait is over.

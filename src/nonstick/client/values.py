@@ -27,7 +27,7 @@ def plain(value: Any, what: str) -> Any:
 
 
 def as_object(arguments: Arguments) -> Json:
-    if isinstance(arguments, Mapping):
+    if not isinstance(arguments, dict) and isinstance(arguments, Mapping):
         arguments = dict(arguments)
     values = {} if arguments is None else plain(arguments, "The arguments")
     if not isinstance(values, dict):
