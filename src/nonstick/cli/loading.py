@@ -26,6 +26,7 @@ def split_target(target: str) -> tuple[Path, str | None]:
 
 def load_server(target: str) -> Server:
     path, name = split_target(target)
+    _import_nonstick()
     module = _import(path)
     servers = {key: value for key, value in vars(module).items() if isinstance(value, Server)}
     if name is None and len(set(servers.values())) == 1:
@@ -41,13 +42,9 @@ def load_server(target: str) -> Server:
 
 
 def load_to_serve(target: str) -> Server:
-    # What is loaded stays for good, so the cycle collector need not walk it again and again.
-    gc.disable()  # Our own imports leave it next to nothing. The author's may leave a lot.
-    importlib.import_module("nonstick.server")
-    gc.freeze()
-    gc.enable()
     server = load_server(target)
     configure_logging()
+    # What has been loaded stays for good, so the cycle collector need not walk it again.
     gc.collect()
     gc.freeze()
     return server
@@ -60,6 +57,14 @@ def find_file(given: Path) -> Path:
     if not path.is_file():
         raise DefinitionError(f"{given} is not a file")
     return path
+
+
+def _import_nonstick() -> None:
+    """Out of the cycle collector's sight: it would add a fifth to the time, and find nothing."""
+    gc.disable()
+    importlib.import_module("nonstick.server")
+    gc.freeze()
+    gc.enable()
 
 
 def _import(given: Path) -> ModuleType:
