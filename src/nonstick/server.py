@@ -16,7 +16,6 @@ from nonstick.dispatch.prompts import Prompt, PromptOptions
 from nonstick.dispatch.resources import Resource, ResourceOptions
 from nonstick.dispatch.rules import Rule
 from nonstick.dispatch.tools import Tool, ToolOptions
-from nonstick.functions.resource_bodies import Contents
 from nonstick.parts import Lifespan, Parts, enter_lifespan
 from nonstick.protocol.errors import DefinitionError
 from nonstick.protocol.principals import Principal
@@ -26,6 +25,7 @@ from nonstick.transports.http.types import App, Receive, Scope, Send
 lazy from nonstick.auth import Auth
 lazy from nonstick.calls.handles import Handles
 lazy from nonstick.dispatch.files import Folder, guess_type, read_file
+lazy from nonstick.functions.resource_bodies import Contents
 lazy from nonstick.transports import stdio
 lazy from nonstick.transports.http.beside import Beside
 lazy from nonstick.transports.http.serve import serve

@@ -1,9 +1,9 @@
 """Announcements that a list or a resource has changed, to listeners on every replica."""
 
-from nonstick.calls.questions import digest
 from nonstick.protocol.errors import DefinitionError
 from nonstick.protocol.uri_templates import escape
 from nonstick.stores.store import Store
+lazy from nonstick.calls.questions import digest
 
 LISTS = ("tools", "prompts", "resources")
 

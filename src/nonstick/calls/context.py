@@ -7,22 +7,22 @@ import math
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, NoReturn, TypeForm, cast, overload
 
-from nonstick.calls import questions
 from nonstick.calls.awaitables import Deferred
 from nonstick.calls.call import Call, current_call, current_step
-from nonstick.calls.interview import CanAsk, ask
 from nonstick.calls.outcomes import CallFailed, mask
-from nonstick.calls.questions import Elicited, Question, Reply, Root, Sampled
 from nonstick.calls.reports import LOG, PROGRESS
 from nonstick.functions.content import Block
 from nonstick.functions.encoding import to_plain
-from nonstick.functions.resource_bodies import Contents
 from nonstick.protocol.errors import DefinitionError, ToolError, clip
 from nonstick.protocol.headers import TextHeaders
 from nonstick.protocol.messages import LOG_LEVELS, Json, without_none
 from nonstick.protocol.principals import Principal
+lazy from nonstick.calls import questions
 lazy from nonstick.calls.blocking import run_from_thread
+lazy from nonstick.calls.interview import CanAsk, ask
+lazy from nonstick.calls.questions import Elicited, Question, Reply, Root, Sampled
 lazy from nonstick.functions.forms import form_for
+lazy from nonstick.functions.resource_bodies import Contents
 
 type Soon[T] = Coroutine[Any, Any, T]
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from nonstick.calls.questions import Question
 from nonstick.protocol.capabilities import ELICIT
 from nonstick.protocol.messages import Json
 from nonstick.protocol.principals import Principal
+lazy from nonstick.calls.questions import Question
 
 
 class Slot(Struct, frozen=True, omit_defaults=True):

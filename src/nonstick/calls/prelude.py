@@ -5,13 +5,13 @@ import string
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from nonstick.calls import questions
-from nonstick.calls.questions import Elicited, Question
 from nonstick.functions.function import Function
 from nonstick.functions.parameters import Parameter
 from nonstick.protocol import capabilities
 from nonstick.protocol.errors import DefinitionError, NonstickError, ToolError, quote
 from nonstick.protocol.messages import Json
+lazy from nonstick.calls import questions
+lazy from nonstick.calls.questions import Elicited, Question
 lazy from nonstick.functions.forms import Form
 
 _CONFIRM = "confirm"

@@ -7,12 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from nonstick.calls import tasks
 from nonstick.calls.call import Call
 from nonstick.calls.journal import Answer, Journal, Posed
 from nonstick.calls.ledger import new_id
 from nonstick.calls.outcomes import CallFailed, Ending, Pause, Superseded
-from nonstick.calls.questions import canonical, digest
 from nonstick.calls.record import Record, Task
 from nonstick.calls.reports import NoClient
 from nonstick.calls.runner import Runner
@@ -22,7 +20,9 @@ from nonstick.protocol import capabilities
 from nonstick.protocol.errors import OVERLOADED, McpError, NonstickError
 from nonstick.protocol.messages import Json, Request, object_param, read_arguments
 from nonstick.protocol.principals import owner
+lazy from nonstick.calls import tasks
 lazy from nonstick.calls.answering import Answering, Incomplete
+lazy from nonstick.calls.questions import canonical, digest
 
 # Numbers stay as they were written: a float could not hold every one of them.
 _decode_arguments = msgspec.json.Decoder(float_hook=msgspec.Raw).decode

@@ -12,13 +12,11 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from nonstick.calls import record as table
-from nonstick.calls import replay
 from nonstick.calls.call import Call, current_call, current_step, no_questions, resumable_runs
 from nonstick.calls.changes import Changes
 from nonstick.calls.context import Context
 from nonstick.calls.dependencies import Dependencies
 from nonstick.calls.holding import Holding
-from nonstick.calls.interview import ask_prelude
 from nonstick.calls.journal import Answer, Entry, Invocation
 from nonstick.calls.ledger import Claim, Ledger, Stored, new_id, topic
 from nonstick.calls.outcomes import (
@@ -33,13 +31,15 @@ from nonstick.calls.outcomes import (
 from nonstick.calls.quota import NoRoom
 from nonstick.calls.record import RUNNING, Record, Refused
 from nonstick.functions.function import Function
-from nonstick.functions.resource_bodies import Contents
 from nonstick.functions.threads import ThreadPool
 from nonstick.protocol.errors import NonstickError, StoreError
 from nonstick.protocol.messages import encode
 from nonstick.settings import Settings
 from nonstick.stores.store import Store
 from nonstick.stores.topics import Subscription
+lazy from nonstick.calls import replay
+lazy from nonstick.calls.interview import ask_prelude
+lazy from nonstick.functions.resource_bodies import Contents
 
 log = logging.getLogger("nonstick")
 
@@ -254,6 +254,7 @@ class Runner:
             call.timer.cancel()
         if call.interview is not None:
             call.interview.withdraw()
+            call.interview = None  # It leads back to the call, as the claim does until released.
         if call.claim is not None:
             call.claim.release()
             self.claimed.discard(call)

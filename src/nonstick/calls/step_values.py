@@ -17,12 +17,12 @@ from msgspec import Raw
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from nonstick.calls.questions import digest
 from nonstick.functions import signatures
 from nonstick.functions.signatures import signature_of
 from nonstick.protocol.errors import clip
 from nonstick.protocol.messages import Json
 lazy from nonstick.calls.codec import Codec
+lazy from nonstick.calls.questions import digest
 
 _MAX_MESSAGE_BYTES = 8192
 _SIMPLE = (str, Number, UUID, date, Enum)

@@ -16,10 +16,10 @@ from pydantic.alias_generators import to_camel
 from nonstick.calls.outcomes import Fault
 from nonstick.dispatch.extensions import Extension
 from nonstick.functions.content import to_block
-from nonstick.functions.resource_bodies import Contents
 from nonstick.protocol.errors import DefinitionError, quote
 from nonstick.protocol.messages import PREFIX, Json, encode, without_none
 lazy from nonstick.dispatch.files import read_file
+lazy from nonstick.functions.resource_bodies import Contents
 
 EXTENSION = Extension(PREFIX + "ui")
 MIME_TYPE = "text/html;profile=mcp-app"

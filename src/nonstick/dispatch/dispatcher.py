@@ -23,13 +23,13 @@ from nonstick.dispatch.subscriptions import Subscriptions
 from nonstick.dispatch.tasks import Tasks
 from nonstick.dispatch.tools import Tool, Tools
 from nonstick.dispatch.views import Views
-from nonstick.functions.resource_bodies import Contents
 from nonstick.protocol.errors import METHOD_NOT_FOUND, DefinitionError, McpError, ToolError, quote
 from nonstick.protocol.messages import SERVER_INFO, Json, Request, encode, without_none
 from nonstick.protocol.revisions import OLDER_ONLY, SUPPORTED
 from nonstick.settings import Settings
 from nonstick.stores.store import Store
 lazy from nonstick.dispatch.observing import RequestLog, Tracing
+lazy from nonstick.functions.resource_bodies import Contents
 
 
 class Dispatcher:

@@ -6,12 +6,12 @@ from typing import Any, Literal, Protocol, TypedDict
 
 from msgspec import Raw
 
-from nonstick.calls.questions import digest
 from nonstick.functions.encoding import to_plain
 from nonstick.protocol import revisions
 from nonstick.protocol.challenges import Scopes
 from nonstick.protocol.errors import INVALID_PARAMS, DefinitionError, McpError, ToolError, quote
 from nonstick.protocol.messages import Json, Request, encode, without_none
+lazy from nonstick.calls.questions import digest
 
 Icons = Sequence[Mapping[str, Any]]
 

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from nonstick.calls.call import Call
 from nonstick.calls.context import Context
-from nonstick.calls.interview import ask
 from nonstick.calls.outcomes import Fault
 from nonstick.calls.rounds import Rounds
 from nonstick.calls.target import Target
@@ -15,13 +14,14 @@ from nonstick.dispatch import apps
 from nonstick.dispatch.failures import as_rpc_error
 from nonstick.dispatch.listing import Cache, CommonOptions, Listing, describe
 from nonstick.functions.function import Function
-from nonstick.functions.resource_bodies import Contents, to_contents
 from nonstick.protocol.challenges import scope_set
 from nonstick.protocol.errors import DefinitionError, InvalidArguments, ToolError, quote
 from nonstick.protocol.messages import Json, Request, encode, text_param
 from nonstick.protocol.uri_templates import TemplateIndex, UriTemplate, escape
 from nonstick.settings import Settings
+lazy from nonstick.calls.interview import ask
 lazy from nonstick.dispatch.files import leads_out
+lazy from nonstick.functions.resource_bodies import Contents, to_contents
 
 
 class ResourceOptions(CommonOptions, total=False):

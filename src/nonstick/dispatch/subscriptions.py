@@ -9,7 +9,6 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from nonstick.calls import tasks
 from nonstick.calls.changes import LISTS, Changes, list_topic, resource_topic
 from nonstick.calls.ledger import topic
 from nonstick.calls.runner import Runner
@@ -26,6 +25,7 @@ from nonstick.protocol.errors import (
 from nonstick.protocol.messages import SUBSCRIPTION_ID, Json, Request
 from nonstick.protocol.principals import Principal
 from nonstick.stores.topics import Alarm, Callback, Subscription
+lazy from nonstick.calls import tasks
 
 # Task changes are announced; reading them again this often only covers a lost announcement.
 TASK_BACKSTOP_SECONDS = 10.0

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from nonstick.calls import record as table
-from nonstick.calls import tasks
 from nonstick.calls.journal import Answer
 from nonstick.calls.ledger import Change, Stored, cancellation, is_call_id
 from nonstick.calls.record import Successor, Task
@@ -16,6 +15,7 @@ from nonstick.protocol import capabilities
 from nonstick.protocol.errors import INVALID_PARAMS, McpError, quote
 from nonstick.protocol.messages import TASKS, Json, Request, object_param, text_param
 from nonstick.protocol.principals import owner
+lazy from nonstick.calls import tasks
 
 Decide = Callable[[Stored], Change | None]
 
