@@ -207,3 +207,47 @@ def test_a_handwritten_schema_is_read_in_its_own_dialect():
 def test_a_bad_handwritten_schema_fails_at_registration(change, reason):
     with pytest.raises(DefinitionError, match=reason):
         read(lambda n=0: None, input_schema={"type": "object"} | change)
+
+
+def test_parameters_of_one_type_keep_their_own_defaults_and_descriptions():
+    def first(a: list[str] = [], *, size: Size, n: int):  # noqa: B006
+        """Args:
+        a: Tags.
+        """
+
+    def second(n: int = 3, a: list[str] | None = None, *, b: list[str]): ...
+
+    one, two = read(first), read(second)
+    strings = {"type": "array", "items": {"type": "string"}}
+    assert list(one.input_schema["properties"]) == ["a", "size", "n"]
+    assert one.input_schema["required"] == ["size", "n"]
+    assert one.input_schema["properties"]["a"] == strings | {"default": [], "description": "Tags."}
+    assert two.input_schema["properties"] == {
+        "n": {"type": "integer", "default": 3},
+        "a": strings,
+        "b": strings,
+    }
+    assert two.parse(b'{"b": []}') == {"n": 3, "a": None, "b": []}
+    one.parse(b'{"size": 1, "n": 1}')["a"].append("left by a call")
+    assert one.parse(b'{"size": 1, "n": 1}')["a"] == []
+
+
+def test_types_that_python_holds_equal_keep_their_own_schemas():
+    def pick(a: Literal["x", "y"], b: Literal["y", "x"], c: int | str, d: str | int): ...
+
+    shown = properties(pick)
+    assert [shown[name]["enum"][0] for name in "ab"] == ["x", "y"]
+    assert [shown[name]["anyOf"][0]["type"] for name in "cd"] == ["integer", "string"]
+
+
+def test_an_authors_type_is_asked_for_its_schema_at_each_registration():
+    shelves = ["top"]
+
+    class Place(BaseModel):
+        shelf: str = Field(json_schema_extra=lambda schema: schema.update(enum=list(shelves)))
+
+    def put(place: Place): ...
+
+    assert properties(put)["place"]["properties"]["shelf"]["enum"] == ["top"]
+    shelves.append("bottom")
+    assert properties(put)["place"]["properties"]["shelf"]["enum"] == ["top", "bottom"]
