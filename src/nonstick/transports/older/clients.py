@@ -38,11 +38,11 @@ from nonstick.protocol.messages import (
     tool_error,
 )
 from nonstick.protocol.principals import Principal
-from nonstick.transports.older import standing
-from nonstick.transports.older.conversation import Conversation
 from nonstick.transports.older.mailbox import Mailbox, Preferences
 from nonstick.transports.older.session import Session, begin
 from nonstick.transports.requests import Stream, log_level, progress_token, to_rpc_error
+lazy from nonstick.transports.older import standing
+lazy from nonstick.transports.older.conversation import Conversation
 
 MAX_BATCH = 100
 # Most calls end sooner than this, and never ask the store whether they have been cancelled.

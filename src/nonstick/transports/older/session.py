@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from nonstick.calls.questions import digest
 from nonstick.protocol import revisions
 from nonstick.protocol.messages import Json, encode
 from nonstick.protocol.principals import Principal, owner
+lazy from nonstick.calls.questions import digest
 
 # Proxies limit the size of headers, and capabilities are whatever the client sends.
 MAX_CAPABILITIES_BYTES = 1024
