@@ -9,7 +9,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from nonstick import Audio, Context, Image, Message, ResourceLink, Server, ToolError, View
+from nonstick import (
+    Audio,
+    Context,
+    Image,
+    Message,
+    ResourceLink,
+    Server,
+    ToolError,
+    ToolResult,
+    View,
+)
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b></textarea><script>alert(2)</script>'
 CHART = """<svg xmlns="http://www.w3.org/2000/svg" width="240" height="90"><script>alert(3)</script>
@@ -43,6 +53,11 @@ def echo(text: str) -> str:
     """Say it back."""
     print("echoing", text)
     return text
+
+
+@server.tool
+def rows(text: str | None = None) -> ToolResult:
+    return ToolResult(text, structured_content=[{"id": 2**63 - 1, "paid": True}])
 
 
 @server.tool

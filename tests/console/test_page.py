@@ -233,6 +233,16 @@ def test_images_and_audio_are_shown(page, showcase):
     expect(result.locator("a")).to_have_count(0)
 
 
+def test_structured_content_is_read_from_the_text_that_repeats_it(page, showcase):
+    visit(page, showcase, "tools/rows")
+    result = result_of(call(page))
+    press(result, "Structured")
+    expect(result.get_by_role("cell").first).to_have_text(str(2**63 - 1))
+    press(result, "JSON")
+    expect(result).to_contain_text("structuredContent")
+    expect(result).not_to_contain_text("isTextStructured")
+
+
 def test_resources_and_prompts(page, showcase):
     visit(page, showcase, "resources/shop%3A%2F%2Fitems%2F%7Bname%7D")
     page.get_by_label("name").fill("cast iron/2")

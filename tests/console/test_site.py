@@ -46,6 +46,15 @@ async def test_a_reply_streams_and_a_disconnect_is_passed_on(showcase):
     showcase.wait_for("restock has stopped")
 
 
+async def test_the_page_gets_structured_content_only_if_the_text_differs(showcase):
+    rows = [{"id": 2**63 - 1, "paid": True}]
+    lookalike = json.dumps([{**rows[0], "paid": 1}])
+    async with socket_of(showcase) as socket:
+        for text, sent in [(json.dumps(rows), None), (lookalike, rows), ("One row", rows)]:
+            done = await socket.command("call", kind="tool", name="rows", arguments={"text": text})
+            assert done["result"].get("structuredContent") == sent
+
+
 async def test_the_page_has_a_strict_policy(showcase):
     response = await get(showcase.origin)
     policy = response.headers["Content-Security-Policy"]

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from nonstick.client import Client, LogMessage, Question, SamplingRequest
@@ -85,7 +86,7 @@ class Call:
                     await client.cancel_task(task)
                     await client.get_task(task)
             raise
-        return result.to_dict()
+        return _said_once(result.to_dict())
 
     def answer(self, question: int, answer: Any) -> None:
         waiting = self._open.get(question)
@@ -131,6 +132,19 @@ class Call:
 
     def _log(self, message: LogMessage) -> None:
         self._report("message", **message.to_dict())
+
+
+def _said_once(result: Json) -> Json:
+    """The text usually repeats the structured content, and would double the page's reading."""
+    match result:
+        case {"content": [{"text": str(text)}], "structuredContent": structured, **rest}:
+            with contextlib.suppress(ValueError, RecursionError):
+                # Encoded, since to Python 1 equals True.
+                if msgspec.json.encode(msgspec.json.decode(text)) == msgspec.json.encode(
+                    structured
+                ):
+                    return {"content": result["content"], "isTextStructured": True, **rest}
+    return result
 
 
 def _ignore(*_: object) -> None:

@@ -17,6 +17,9 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Once the page has next been drawn. */
+export const afterPaint = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
 export const byId = (id) => document.getElementById(id);
 
 let lastId = 0;

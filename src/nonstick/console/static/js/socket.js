@@ -31,12 +31,21 @@ function receive(event) {
   if (event.type === "outcome") {
     waiting.delete(event.command);
     if (event.error) sender.reject(event.error);
-    else sender.resolve(event.result);
+    else sender.resolve(withStructure(event.result));
   } else if (sender) {
     sender.onEvent(event);
   } else {
     for (const listener of listeners.get(event.type) ?? []) listener(event);
   }
+}
+
+/** Structured content that only repeats the text is not sent. It is parsed when it is wanted. */
+function withStructure(sent) {
+  if (!sent?.isTextStructured) return sent;
+  const { isTextStructured, ...result } = sent;
+  let structured;
+  const get = () => (structured ??= parse(result.content[0].text));
+  return Object.defineProperty(result, "structuredContent", { get, enumerable: true });
 }
 
 export function connect() {

@@ -1,6 +1,6 @@
 // One call, from its start to its result.
 
-import { fill, h } from "../dom.js";
+import { afterPaint, fill, h } from "../dom.js";
 import { shortened } from "../format.js";
 import { errorView, resultView } from "../results/result.js";
 import { command } from "../socket.js";
@@ -41,7 +41,8 @@ export class CallCard {
     );
     this.#show("Running", "busy");
     this.outcome = command("call", order, (event) => this.#hear(event));
-    this.outcome.then(
+    // Taking in a large result has used up one frame already.
+    this.outcome.finally(afterPaint).then(
       (result) => this.#end(resultView(result), ...(result.isError ? ["Tool error", "bad"] : ["Done", "good"])),
       (error) => (error.isCancelled ? this.#end(null, "Cancelled") : this.#end(errorView(error), "Failed", "bad")),
     );
