@@ -563,6 +563,14 @@ def plain(ctx: Context) -> str:
 
 
 @server.tool
+async def out_of_stock(ctx: Context) -> str:
+    try:
+        return {}["stock"]
+    except KeyError as error:
+        raise ToolError("Out of stock") from error
+
+
+@server.tool
 async def calls_alive(collect: bool) -> int:
     """Other than this one. From here on, only this tool collects cycles."""
     gc.disable()

@@ -29,6 +29,15 @@ async def test_a_plain_call_leaves_nothing_for_the_cycle_collector(wire):
     assert (await wire.call("calls_alive", {"collect": False})).text == "0"
 
 
+async def test_nor_does_a_call_that_asks_or_fails(wire, replicas):
+    await none_alive(wire)
+    await wire.answer(await wire.call("transaction", Run(replicas).arguments), YES)
+    assert "Out of stock" in (await wire.call("out_of_stock")).failure
+    async with asyncio.timeout(30):  # The store's thread lets go a moment after the reply.
+        while (await wire.call("calls_alive", {"collect": False})).text != "0":
+            await asyncio.sleep(0.02)
+
+
 async def test_held_calls_are_capped_and_give_their_place_and_memory_back(wire, replicas):
     runs = [Run(replicas) for _ in range(4)]
     *held, refused = [await wire.call("transaction", run.arguments) for run in runs]

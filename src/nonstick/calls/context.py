@@ -137,24 +137,21 @@ class Context:
         return CanAsk(self.client_capabilities)
 
     def _ask[T](self, make: Callable[[], Question[T]]) -> Soon[T]:
+        return Deferred(functools.partial(self._asking, make), self._not_awaited)
+
+    async def _asking[T](self, make: Callable[[], Question[T]]) -> T:
         call = self._call
-
-        async def asking() -> T:
-            if not call.on_loop():  # A sync function has used `asyncio.run`.
-                return run_from_thread(call, asking())
-            try:
-                question = make()
-            except Exception as error:
-                # Raising it as it is would let `except Exception` go ahead without an answer.
-                if not isinstance(error, DefinitionError):
-                    await call.halt(mask(call.target.name, error))
-                log.error("%r cannot ask its question: %s", call.target.name, error)
-                await call.halt(
-                    CallFailed(f"`{call.target.name}` cannot ask its question: {error}")
-                )
-            return await ask(call, question)
-
-        return Deferred(asking, self._not_awaited)
+        if not call.on_loop():  # A sync function has used `asyncio.run`.
+            return run_from_thread(call, self._asking(make))
+        try:
+            question = make()
+        except Exception as error:
+            # Raising it as it is would let `except Exception` go ahead without an answer.
+            if not isinstance(error, DefinitionError):
+                await call.halt(mask(call.target.name, error))
+            log.error("%r cannot ask its question: %s", call.target.name, error)
+            await call.halt(CallFailed(f"`{call.target.name}` cannot ask its question: {error}"))
+        return await ask(call, question)
 
     def _not_awaited(self) -> NoReturn:
         self._misused(

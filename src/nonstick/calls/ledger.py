@@ -243,11 +243,12 @@ class Claim:
             self._ledger.store.leases.hold(topic(self.id), self.epoch, self._renewed)
 
     def release(self) -> None:
+        self.on_change = None
         self._ledger.store.leases.release(topic(self.id), self.epoch)
 
     def _renewed(self, version: int | None) -> None:
-        if version != self.stored.version and self.on_change is not None:
-            self.on_change()
+        if version != self.stored.version and (on_change := self.on_change) is not None:
+            on_change()
 
     async def write(
         self, event: Callable[[Record], Record], append: Sequence[Entry] = ()

@@ -254,7 +254,6 @@ class Runner:
             call.timer.cancel()
         if call.interview is not None:
             call.interview.withdraw()
-            call.interview = None  # It leads back to the call, as the claim does until released.
         if call.claim is not None:
             call.claim.release()
             self.claimed.discard(call)
@@ -263,5 +262,7 @@ class Runner:
                 watch.close()
             if call.on_concluded is not None:
                 call.on_concluded()
+        # Both lead back to the call, which would then be left to the cycle collector.
+        call.interview = call.on_concluded = None
         if not call.turn.done():
             call.turn.set_result(ending)

@@ -25,6 +25,7 @@ from nonstick.protocol.errors import (
     InvalidArguments,
     McpError,
     ToolError,
+    drop_frames,
     quote,
 )
 from nonstick.protocol.messages import Json, Request, arguments_of, read_arguments, tool_error
@@ -156,6 +157,7 @@ class Tools:
                 raise capabilities.missing("tasks")
             return await self._rounds.serve(request, tool.target, arguments, task)
         except ToolError as error:
+            drop_frames(error)
             refused = isinstance(error, InvalidArguments)
             if refused and not invalid_arguments_are_results(request.version):
                 raise McpError(INVALID_PARAMS, str(error)) from None

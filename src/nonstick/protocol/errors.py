@@ -81,6 +81,13 @@ def quote(value: object, limit: int = 120) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
+def drop_frames(error: BaseException | None) -> None:
+    """Once an error has been answered. Its frames lead back to it, and such a cycle would keep the
+    request's body in memory until the next collection."""
+    while error is not None and error.__traceback__ is not None:
+        error.__traceback__, error = None, error.__context__
+
+
 def clip(text: str, limit: int) -> str:
     """Make `text` encodable, and short enough to take `limit` bytes as JSON."""
     kept = text[:limit].encode(errors="replace").decode()

@@ -8,7 +8,13 @@ from nonstick.dispatch.dispatcher import Dispatcher
 from nonstick.protocol import headers as header_rules
 from nonstick.protocol import revisions
 from nonstick.protocol.challenges import Challenge
-from nonstick.protocol.errors import INTERNAL_ERROR, INVALID_PARAMS, McpError, StoreError
+from nonstick.protocol.errors import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    McpError,
+    StoreError,
+    drop_frames,
+)
 from nonstick.protocol.messages import (
     CLIENT_CAPABILITIES,
     LOG_LEVELS,
@@ -83,6 +89,7 @@ async def respond(
         raise
     except Exception as error:
         fault = to_rpc_error(error)
+        drop_frames(error)
         return fault.status, encode_error(message.id, fault, dispatcher.settings.max_error_bytes)
 
 

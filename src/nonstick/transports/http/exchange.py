@@ -229,6 +229,7 @@ class Exchange(Struct, eq=False):
             for pending in (self._timer, self._watcher, self._writer):
                 if pending is not None:
                     pending.cancel()
+            self._watcher = self._writer = None  # A cancelled task's error leads back here.
 
 
 class Stopwatch:
