@@ -23,6 +23,16 @@ def tree(depth: int, width: int) -> Operation:
     return Repeated(call("mirror", {"tree": root}), lambda result: value_of(result) == root)
 
 
+def untyped(count: int) -> Operation:
+    data = {
+        "rows": [
+            {"id": n, "title": f"Row {n}", "tags": ["a", "b"], "owner": {"share": n / 4 + 0.1}}
+            for n in range(count)
+        ]
+    }
+    return Repeated(call("relay", {"data": data}), lambda result: value_of(result) == data)
+
+
 def result(size: int) -> Operation:
     return Repeated(call("produce", {"size": size}), lambda result: text_of(result) == "x" * size)
 

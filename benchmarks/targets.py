@@ -68,7 +68,7 @@ TARGETS: list[Lead | Target] = [
     Target("call", CPU, over="floor", at_most=1.5),
     *(Lead(name, 5) for name in ("sync", "older", "rows", "resource", "prompt")),
     *map(Lead, ("call-1", "call-1000", "deep", "unicode", "code", "large", "binary", "progress")),
-    *map(Lead, ("list-10", "list-5000", "stdio-32", "in-process")),
+    *map(Lead, ("dict", "dict-1000", "list-10", "list-5000", "stdio-32", "in-process")),
     Lead("echo", 2),
     Lead("list", 30),
     Lead("ask", 4),

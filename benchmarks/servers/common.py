@@ -70,6 +70,11 @@ async def mirror(tree: Branch) -> Branch:
     return tree
 
 
+async def relay(data: dict[str, Any]) -> dict[str, Any]:
+    """Repeat the data."""
+    return data
+
+
 async def produce(size: int) -> str:
     """Return so many characters."""
     return "x" * size
@@ -105,7 +110,7 @@ def register(server: Any, own: Sequence[tuple[str, Any, dict]] = (), **text_only
 
     `text_only` stops a framework from sending a string twice, as text and as structure.
     """
-    tools = [(each.__name__, each, {}) for each in (add, add_sync, search, mirror)]
+    tools = [(each.__name__, each, {}) for each in (add, add_sync, search, mirror, relay)]
     tools += [(each.__name__, each, text_only) for each in (echo, produce)]
     tools += [*own, *((f"filler_{number}", filler, {}) for number in range(TOOLS))]
     for name, function, options in tools[:TOOLS]:

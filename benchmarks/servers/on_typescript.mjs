@@ -30,6 +30,7 @@ const branch = z.object({
     return z.array(branch);
   },
 });
+const anything = z.record(z.string(), z.any());
 const states = createRequestStateCodec({ key: randomBytes(32) });
 
 const text = (text) => ({ content: [{ type: "text", text }] });
@@ -53,6 +54,7 @@ const named = Object.entries({
     data({ rows: ROWS.slice(0, query.limit) }),
   ),
   mirror: tool({ tree: branch }, branch, ({ tree }) => data(tree)),
+  relay: tool({ data: anything }, anything, (given) => data(given.data)),
   echo: tool({ text: z.string() }, undefined, (given) => text(given.text)),
   produce: tool({ size: z.int() }, undefined, ({ size }) => text("x".repeat(size))),
   count: tool({ total: z.int() }, z.int(), async ({ total }, { mcpReq }) => {

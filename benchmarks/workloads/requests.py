@@ -114,6 +114,8 @@ WORKLOADS = {
     "older": _load("`add` from a 2025-11-25 client", _older_call),
     "rows": _load("A nested model in, 50 rows out", _plain(_rows)),
     "deep": _load("A model 25 levels deep, in and out", _plain(inputs.tree, 25, 4)),
+    "dict": _load("A `dict[str, Any]` of 20 rows, in and out", _plain(inputs.untyped, 20)),
+    "dict-1000": _load("The same, of 1,000 rows", _plain(inputs.untyped, 1000)),
     "echo": _load("256 KB of text in and out", _plain(inputs.echo, inputs.PROSE, _TEXT)),
     "unicode": _load("The same, not in ASCII", _plain(inputs.echo, inputs.UNICODE, _TEXT)),
     "code": _load("The same, of source code", _plain(inputs.echo, inputs.CODE, _TEXT)),

@@ -13,6 +13,7 @@ USUAL = {
     "unicode": (partial(inputs.echo, inputs.UNICODE), 10**6),
     "code": (partial(inputs.echo, inputs.CODE), 10**6),
     "models": (partial(inputs.tree, 5), 2500),
+    "dict": (inputs.untyped, 10_000),
     "result": (inputs.result, 3 * 10**6),
     "binary": (inputs.binary, 3 * 10**6),
     "progress": (inputs.progress, 700),
