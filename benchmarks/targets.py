@@ -68,7 +68,7 @@ TARGETS: list[Lead | Target] = [
     Target("call", CPU, over="floor", at_most=1.5),
     *(Lead(name, 5) for name in ("sync", "older", "rows", "resource", "prompt")),
     *map(Lead, ("call-1", "call-1000", "deep", "unicode", "code", "large", "binary", "progress")),
-    *map(Lead, ("dict", "dict-1000", "list-10", "list-5000", "stdio-32", "in-process")),
+    *map(Lead, ("dict", "dict-1000", "list-10", "list-5000", "in-process")),
     Lead("echo", 2),
     Lead("list", 30),
     Lead("ask", 4),
@@ -79,6 +79,7 @@ TARGETS: list[Lead | Target] = [
         for store in STORES
     ),
     Lead("stdio", 5, None, ROUND_TRIP),
+    *map(Lead, ("stdio-32", "stdio-echo", "stdio-large")),
     *(Lead("start", 3, None, FIRST_REPLY, size) for size in stdio.SIZES),
     *(Lead("commands", metric=TO_EXIT, variant=verb) for verb in commands.SHARED),
     *(Lead("commands", None, None, TO_EXIT, verb) for verb in commands.OURS),

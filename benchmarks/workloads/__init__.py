@@ -36,6 +36,8 @@ WORKLOADS = {
     "templates": templates.match,
     "stdio": stdio.one_at_a_time,
     "stdio-32": stdio.concurrent,
+    "stdio-echo": stdio.echo,
+    "stdio-large": stdio.large,
     "start": stdio.start,
     "commands": commands.commands,
     "in-process": client.in_process,

@@ -2,20 +2,23 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from statistics import median
 
-from .. import exchanges
+from .. import exchanges, inputs
 from ..contenders import FRAMEWORKS, Contender
 from ..lab import Lab
 from ..load import CONNECTIONS, PATIENCE
-from ..messages import Json, Request, expect, last_message
+from ..messages import Json, Request, call, expect, last_message, text_of
 from ..process import Process
 from ..results import CPU, FIRST_REPLY, ROUND_TRIP
 from ..servers.common import TOOLS
 
 SIZES = {"1 tool": 1, f"{TOOLS} tools": TOOLS}
+
+Check = Callable[[Json], bool]
 
 
 async def start(lab: Lab) -> None:
@@ -31,29 +34,43 @@ async def start(lab: Lab) -> None:
 
 async def one_at_a_time(lab: Lab) -> None:
     """`add` over stdio, one call at a time"""
-    _calls(lab, 1)
+    _calls(lab, exchanges.ADD, exchanges.is_sum)
 
 
 async def concurrent(lab: Lab) -> None:
     """`add` over stdio, 32 calls at a time"""
-    _calls(lab, CONNECTIONS)
+    _calls(lab, exchanges.ADD, exchanges.is_sum, CONNECTIONS)
 
 
-def _calls(lab: Lab, at_once: int) -> None:
+async def echo(lab: Lab) -> None:
+    """256 KB of text in and out, over stdio"""
+    text = inputs.PROSE * (256 * 1024 // len(inputs.PROSE))
+    _calls(lab, call("echo", {"text": text}), lambda result: text_of(result) == text)
+
+
+async def large(lab: Lab) -> None:
+    """A result of 10 MB, over stdio"""
+    _calls(lab, call("produce", {"size": 10**7}), lambda result: text_of(result) == "x" * 10**7)
+
+
+def _calls(lab: Lab, request: Request, check: Check, at_once: int = 1) -> None:
     for contender in lab.among(*FRAMEWORKS):
         with lab.trying(contender.name), _session(lab, contender, TOOLS) as (server, _):
-            _round(server, at_once, lab.plan.warm_up(contender.name))
+            run = partial(_round, server, request, check, at_once)
+            run(lab.plan.warm_up(contender.name))
             for _ in range(lab.plan.rounds):
-                lab.record(contender.name, _round(server, at_once, lab.plan.seconds))
+                lab.record(contender.name, run(lab.plan.seconds))
 
 
-def _round(server: Process, at_once: int, seconds: float) -> dict[str, float]:
+def _round(
+    server: Process, request: Request, check: Check, at_once: int, seconds: float
+) -> dict[str, float]:
     cpu, end, trips = server.cpu_seconds(), time.perf_counter() + seconds, []
     while time.perf_counter() < end:
-        results, trip = _send(server, exchanges.ADD, at_once)
+        results, trip = _send(server, request, at_once)
         trips.append(trip)
         for result in results:
-            expect(result, exchanges.is_sum)
+            expect(result, check)
     cpu = server.cpu_seconds() - cpu
     return {ROUND_TRIP: median(trips) * 1e6, CPU: cpu / len(trips) / at_once * 1e6}
 

@@ -51,7 +51,7 @@ class Channel:
         try:
             messages = decode_incoming(body)
         except ValueError:
-            log.warning("The server wrote something that is not MCP: %s", quote(body))
+            log.warning("The server wrote something that is not MCP: %s", quote(body.rstrip()))
             return
         for message in messages:
             if not message.is_response:

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import codecs
 import contextlib
+import io
 import os
 import re
 import shutil
@@ -81,7 +82,8 @@ class _Child(asyncio.SubprocessProtocol):
     def __init__(self, owner: StdioTransport) -> None:
         self._owner = owner
         self._loop = asyncio.get_running_loop()
-        self._line = bytearray()
+        self._pieces: list[bytes] = []
+        self._size = 0
         self._decode_stderr = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._last_words = ""
         self._failure: ClientError | None = None
@@ -108,16 +110,18 @@ class _Child(asyncio.SubprocessProtocol):
             self._take_output(data)
 
     def _take_output(self, data: bytes) -> None:
-        for count, piece in enumerate(data.split(b"\n")):
-            if count:
-                line, self._line = bytes(self._line), bytearray()
-                if line and not line.isspace():
-                    self._owner.deliver(line)
-            self._line += piece
-            if len(self._line) > self._owner.max_reply_bytes:
+        # Unlike `split`, this does not look at the bytes one at a time.
+        for piece in io.BytesIO(data):
+            self._pieces.append(piece)
+            self._size += len(piece)
+            if self._size - piece.endswith(b"\n") > self._owner.max_reply_bytes:
                 # There is no telling whose reply this is, or whether it will ever end.
                 self._failure = ReplyTooLarge.over(self._owner.max_reply_bytes)
                 return self._end_group()
+            if piece.endswith(b"\n"):
+                line, self._pieces, self._size = b"".join(self._pieces), [], 0
+                if not line.isspace():
+                    self._owner.deliver(line)
         return None
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:

@@ -26,16 +26,16 @@ class PipeWriter:
         self._limit = limit
         self._on_broken = on_broken
         self._loop = asyncio.get_running_loop()
-        self._backlog: deque[bytes] = deque()
+        self._backlog: deque[bytes | memoryview] = deque()
         self._size = 0
         self._changed = threading.Condition()
         self._emptied = asyncio.Event()
         self._set_blocking(False)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         if not self._size:
             try:
-                data = data[os.write(self._descriptor, data) :]
+                data = memoryview(data)[os.write(self._descriptor, data) :]
             except BlockingIOError:
                 pass
             except OSError:
@@ -50,7 +50,7 @@ class PipeWriter:
             await self._emptied.wait()
         self._set_blocking(True)  # As the next program in a shell's pipeline expects it.
 
-    def _keep(self, data: bytes) -> None:
+    def _keep(self, data: bytes | memoryview) -> None:
         with self._changed:
             # Past the limit, waiting is all that keeps memory bounded and loses nothing.
             self._changed.wait_for(lambda: self._size < self._limit)
