@@ -58,7 +58,6 @@ class Access:
     async def _guard(self, request: Request, call_next: Method) -> Json:
         if request.method not in _USES:
             return await call_next(request)
-        request.admitted = _naming(request)
         subject = await self._subject(request)
         if subject is None:
             # What is unknown is refused here too, so that nothing tells it from what is hidden.
@@ -70,6 +69,11 @@ class Access:
         if "cacheScope" in result and (subject.scopes or self.rules.exist):
             return {**result, "cacheScope": "private"}
         return result
+
+    def remember(self, request: Request, call_next: Method) -> Awaitable[Json]:
+        """Before middleware, for `recheck`."""
+        request.admitted = _naming(request)
+        return call_next(request)
 
     def recheck(self, request: Request, call_next: Method) -> Awaitable[Json]:
         """After middleware, which may have pointed the request at something else."""

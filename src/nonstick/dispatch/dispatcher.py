@@ -108,8 +108,9 @@ class Dispatcher:
         if self._request_log is not None:
             observers.append(self._request_log)
         authors = [*self.middleware, *self.mounted_middleware]
-        recheck = [self.access.recheck] if authors and self.access.is_used else []
-        self._layers = [*observers, *self.guards, *authors, *recheck]
+        if authors and self.access.is_used:
+            authors = [self.access.remember, *authors, self.access.recheck]
+        self._layers = [*observers, *self.guards, *authors]
         self._chain = chain(self._layers, self._route) if self._layers else None
 
     def extend(self, extension: Extension) -> None:
