@@ -110,12 +110,3 @@ async def test_workers_share_a_port_and_a_store(write, tmp_path):
     finally:
         code = replica.terminate()
     assert code == 0 and f"Serving one on {replica.url}\nStore: sqlite://" in replica.log
-
-
-def test_uvicorn_is_whole_although_its_command_line_waits():
-    script = (
-        "import sys; from nonstick.cli.loading import import_uvicorn; import_uvicorn()\n"
-        "import nonstick.transports.http.serve; assert 'click' not in sys.modules\n"
-        "from uvicorn import Config, Server, run; assert run.__module__ == 'uvicorn.main'"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

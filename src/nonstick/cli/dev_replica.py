@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 from nonstick.cli import tune_memory
-from nonstick.cli.loading import import_uvicorn, load_to_serve
+from nonstick.cli.loading import load_to_serve
 from nonstick.protocol.errors import NonstickError
 from nonstick.replicas import exit_with_parent
 
@@ -24,7 +24,6 @@ def main() -> None:
         server = load_to_serve(args.target)
     except Exception as error:
         sys.exit(_explain(error))
-    import_uvicorn()
     server.run("http", port=args.port)
 
 

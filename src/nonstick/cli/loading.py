@@ -61,11 +61,10 @@ def find_file(given: Path) -> Path:
 
 def _import_nonstick() -> None:
     """Out of the cycle collector's sight: it would add a fifth to the time, and find nothing."""
-    if "nonstick.server" not in sys.modules:
-        gc.disable()
-        importlib.import_module("nonstick.server")
-        gc.freeze()
-        gc.enable()
+    gc.disable()
+    importlib.import_module("nonstick.server")
+    gc.freeze()
+    gc.enable()
 
 
 def _import(given: Path) -> ModuleType:
@@ -85,17 +84,6 @@ def _import(given: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     loader.exec_module(module)
     return module
-
-
-def import_uvicorn() -> None:
-    """Leaving its command line until first use, as that brings in a megabyte of click."""
-    if "uvicorn" not in sys.modules:
-        spec: Any = importlib.util.find_spec("uvicorn")
-        package = sys.modules["uvicorn"] = importlib.util.module_from_spec(spec)
-        vars(package)["__lazy_modules__"] = ["uvicorn.main"]
-        spec.loader.exec_module(package)
-        # The package would take this from the command line's module.
-        vars(package)["Server"] = importlib.import_module("uvicorn.server").Server
 
 
 def configure_logging() -> None:

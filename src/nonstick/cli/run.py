@@ -5,7 +5,7 @@ import os
 import sys
 
 from nonstick.cli import tune_memory
-from nonstick.cli.loading import TARGET_HELP, import_uvicorn, load_to_serve
+from nonstick.cli.loading import TARGET_HELP, load_to_serve
 from nonstick.protocol.errors import DefinitionError
 from nonstick.transports.http.types import App
 lazy from nonstick.transports.http.serve import serve
@@ -41,9 +41,7 @@ def main(args: argparse.Namespace) -> None:
     )
     if not http:
         server.run()
-        return
-    import_uvicorn()
-    if workers == 1:
+    elif workers == 1:
         server.run("http", host=host, port=port)
     else:
         os.environ[_TARGET] = args.target
