@@ -1,10 +1,13 @@
 """A result that an assignment has put outside its output schema is not sent."""
 
+import json
 import re
+from enum import IntFlag
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, SecretStr
+from jsonschema import Draft202012Validator
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, SecretStr, StringConstraints
 
 from nonstick.functions.results import Output
 from nonstick.protocol.errors import ToolError
@@ -92,3 +95,19 @@ def test_what_pydantic_made_is_sent_as_it_is():
     assert result["content"][0]["text"] == (
         '{"cents":200,"name":"ann","key":"**********","limit":null}'
     )
+
+
+def test_the_schema_does_not_promise_what_valid_values_break():
+    class Access(IntFlag):
+        READ = 1
+        WRITE = 2
+
+    class Grant(BaseModel):
+        access: Access
+        country: Annotated[str, StringConstraints(pattern="^[a-z]+$", to_upper=True)]
+        answer: str = Field(pattern=re.compile("^yes$", re.IGNORECASE))
+
+    output = Output(Grant)
+    text = output.encode(Grant(access=3, country="de", answer="YES"))["content"][0]["text"]
+    assert text == '{"access":3,"country":"DE","answer":"YES"}'
+    assert Draft202012Validator(output.schema).is_valid(json.loads(text))

@@ -49,7 +49,7 @@ def constraint_check(schema: Schema) -> Callable[[bytes], object] | None:
     """What raises `ValidationError` for JSON that breaks a constraint. None: there is none."""
     translation = _Translation(schema.get("$defs", {}))
     core = translation.whole(schema)
-    if not translation.is_constrained:
+    if not translation.constraints:
         return None
     # A model may have chosen the second, whose patterns can look around.
     for engine in ("rust-regex", "python-re"):
@@ -63,7 +63,7 @@ class _Translation:
 
     def __init__(self, definitions: dict[str, Schema]) -> None:
         self._definitions = {f"#/$defs/{name}": each for name, each in definitions.items()}
-        self.is_constrained = False
+        self.constraints = self._references = 0
 
     def whole(self, root: Schema) -> Node:
         definitions = [self._of(each) | {"ref": ref} for ref, each in self._definitions.items()]
@@ -73,11 +73,12 @@ class _Translation:
         if not isinstance(schema, dict):
             return _ANY
         if schema.get("$ref") in self._definitions:
+            self._references += 1
             return {"type": "definition-ref", "schema_ref": schema["$ref"]}
         if branches := schema.get("anyOf") or schema.get("oneOf"):
             return self._union(branches)
         if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
-            self.is_constrained = True
+            self.constraints += 1
             return _one_of(*choices)
         if schema.get("writeOnly"):
             return _ANY  # A secret, whose mask is what gets sent.
@@ -108,14 +109,14 @@ class _Translation:
 
     def _record(self, schema: Schema) -> Node:
         required = schema.get("required", ())
-        fields = {
-            name: {
-                "type": "typed-dict-field",
-                "schema": self._field(each),
-                "required": name in required,
-            }
-            for name, each in schema["properties"].items()
-        }
+        fields = {}
+        for name, each in schema["properties"].items():
+            before = self.constraints, self._references
+            field = self._field(each)
+            # The others are skipped, which is quicker than reading them.
+            if (self.constraints, self._references) != before:
+                needed = name in required
+                fields[name] = {"type": "typed-dict-field", "schema": field, "required": needed}
         return {"type": "typed-dict", "fields": fields}
 
     def _field(self, schema: Any) -> Node:
@@ -127,7 +128,7 @@ class _Translation:
     def _constraints(self, kind: str, schema: Schema) -> Node:
         names = _CONSTRAINTS.get(kind, {})
         found = {names[keyword]: schema[keyword] for keyword in names.keys() & schema.keys()}
-        self.is_constrained |= bool(found)
+        self.constraints += len(found)
         return found
 
 

@@ -1,6 +1,8 @@
 """JSON Schemas: generated from a core schema, then made as plain as they can truthfully be."""
 
+import re
 from collections.abc import Callable
+from enum import Flag
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
@@ -12,6 +14,7 @@ _ONE = ("items", "additionalProperties", "propertyNames", "contains", "not", "co
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _MAPS = ("properties", "patternProperties")
 _DEFINITIONS = "#/$defs/"
+_RECASING = {"to_lower", "to_upper"}
 _NULL = {"type": "null"}
 
 
@@ -45,6 +48,22 @@ class _Generator(GenerateJsonSchema):
         if self.mode == "serialization":
             return {"type": "string", "contentEncoding": "base64"}
         return super().bytes_schema(schema)
+
+    def str_schema(self, schema: Any) -> Schema:
+        text = super().str_schema(schema)
+        # What is sent need not match: its case has changed, or JSON Schema has no such flag.
+        config = self._config
+        recased = config.str_to_lower or config.str_to_upper or schema.keys() & _RECASING
+        has_flags = getattr(schema.get("pattern"), "flags", re.UNICODE) != re.UNICODE
+        if self.mode == "serialization" and (recased or has_flags):
+            text.pop("pattern", None)
+        return text
+
+    def enum_schema(self, schema: Any) -> Schema:
+        choices = super().enum_schema(schema)
+        if self.mode == "serialization" and issubclass(schema["cls"], Flag):
+            del choices["enum"]  # Flags also come combined.
+        return choices
 
     def model_fields_schema(self, schema: Any) -> Schema:
         return _closed(super().model_fields_schema(schema), schema)
