@@ -323,3 +323,10 @@ def test_excluded_fields_of_an_undeclared_dataclass_stay_out(kind, annotation):
 )
 def test_an_untyped_container_takes_only_its_own_values(annotation, value, text):
     assert Output(annotation).encode(value)["content"][0]["text"] == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("annotation", [list, list[Any], list[dict] | list[Any], list[Any] | str])
+def test_a_mistyped_model_in_an_untyped_container_is_not_sent(annotation):
+    with pytest.raises(ToolError, match=r"result\[0\]\.id: not of its declared type"):
+        Output(annotation).encode([Row.model_construct(id="private")])

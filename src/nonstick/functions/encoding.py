@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import PurePath
 from types import NoneType
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 from pydantic.fields import FieldInfo
@@ -40,8 +40,11 @@ _MAX_PATH = 16
 class Encoder:
     """Writes values of one core schema."""
 
-    def __init__(self, core: Node, published: object = None) -> None:
+    def __init__(self, core: Node, published: object = None, *, is_validated: bool = False) -> None:
+        """`is_validated`: every part of a value is known to be of its type."""
         self._published = published
+        # Pydantic takes ten times as long to read "error" as to write a small value.
+        self._on_mistype: Literal["error", True] = is_validated or "error"
         schema: Any = rewrite(core, _outgoing)
         self._serializer = SchemaSerializer(schema, _CONFIG, _use_prebuilt=False)
 
@@ -59,7 +62,7 @@ class Encoder:
             raise _explain(value, error) from error
 
     def _write(self, value: Any) -> bytes:
-        text = self._serializer.to_json(value, by_alias=True, warnings="error")
+        text = self._serializer.to_json(value, by_alias=True, warnings=self._on_mistype)
         self._check(text)
         return text
 

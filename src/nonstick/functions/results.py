@@ -45,7 +45,8 @@ class Output:
             self._validate = validator_for(rewrite(core, _returned)).validate_python
             if not untyped and not prose:
                 self.schema = json_schema(core, "serialization")
-                self._encoder = Encoder(core, self.schema)
+                is_validated = _is_wholly_validated(return_annotation)
+                self._encoder = Encoder(core, self.schema, is_validated=is_validated)
         except Exception as error:
             message = f"the return type {return_annotation!r} has no JSON form: {reason_for(error)}"
             raise DefinitionError(message) from error
@@ -137,6 +138,13 @@ def _returned(node: Node, prepared: bool) -> Node:
         ):
             node["revalidate_instances"] = "always"
     return exact(node, prepared)
+
+
+def _is_wholly_validated(kind: Any) -> bool:
+    """Validation does not look inside `Any`, or the instance of a model."""
+    if get_origin(kind) in (list, dict) and get_args(kind):
+        return all(map(_is_wholly_validated, get_args(kind)))
+    return kind in (str, int, float, bool)
 
 
 def _is_content(kind: Any) -> bool:
