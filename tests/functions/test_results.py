@@ -330,3 +330,18 @@ def test_an_untyped_container_takes_only_its_own_values(annotation, value, text)
 def test_a_mistyped_model_in_an_untyped_container_is_not_sent(annotation):
     with pytest.raises(ToolError, match=r"result\[0\]\.id: not of its declared type"):
         Output(annotation).encode([Row.model_construct(id="private")])
+
+
+class Loose(BaseModel):
+    meta: dict = None
+    tags: list[Any] = None
+
+
+def test_an_untyped_container_may_default_to_none():
+    assert Output(Loose).encode(Loose())["content"][0]["text"] == '{"meta":null,"tags":null}'
+    assert to_json([Loose()]) == b'[{"meta":null,"tags":null}]'
+
+
+def test_a_mistyped_container_is_named():
+    with pytest.raises(ToolError, match=r"result\.meta: not of its declared type"):
+        Output(Loose).encode(Loose.model_construct(meta=["private"]))

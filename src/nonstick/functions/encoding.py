@@ -132,9 +132,8 @@ def _to_base64(value: Any) -> Any:
 
 
 def _container_to_builtins(kind: type, value: Any) -> Any:
-    if not isinstance(value, kind):  # In a union, the value belongs to another member.
-        raise PydanticSerializationUnexpectedValue(f"Expected {kind.__name__}")
-    return _to_builtins(value)
+    """Pydantic judges a value of another kind: it may be a default, or suit another member."""
+    return _to_builtins(value) if isinstance(value, kind) else value
 
 
 def _to_builtins(value: Any) -> Any:
