@@ -7,7 +7,16 @@ from typing import Annotated, Literal
 
 import pytest
 from jsonschema import Draft202012Validator
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, SecretStr, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    HttpUrl,
+    PositiveInt,
+    SecretStr,
+    StringConstraints,
+    field_serializer,
+)
 
 from nonstick.functions.results import Output
 from nonstick.protocol.errors import ToolError
@@ -111,3 +120,28 @@ def test_the_schema_does_not_promise_what_valid_values_break():
     text = output.encode(Grant(access=3, country="de", answer="YES"))["content"][0]["text"]
     assert text == '{"access":3,"country":"DE","answer":"YES"}'
     assert Draft202012Validator(output.schema).is_valid(json.loads(text))
+
+
+def test_an_empty_default_from_a_factory_is_sent():
+    class Post(BaseModel):
+        tags: list[str] = Field(default_factory=list, min_length=1)
+
+    assert Output(Post).encode(Post())["content"][0]["text"] == '{"tags":[]}'
+
+
+def test_a_serializer_without_a_return_type_may_write_anything():
+    class Payment(BaseModel):
+        card: str = Field(pattern="^[0-9]{16}$")
+        amount: PositiveInt
+        receipt: HttpUrl
+
+        @field_serializer("card", "amount")
+        def shown(self, value):
+            return f"*{str(value)[-2:]}"
+
+    output = Output(Payment)
+    result = output.encode(Payment(card="1" * 16, amount=250, receipt="http://shop/1"))
+    sent = json.loads(result["content"][0]["text"])
+    assert sent == {"card": "*11", "amount": "*50", "receipt": "http://shop/1"}
+    assert Draft202012Validator(output.schema).is_valid(sent)
+    assert output.schema["properties"]["receipt"]["format"] == "uri"

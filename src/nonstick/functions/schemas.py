@@ -38,6 +38,20 @@ class _Generator(GenerateJsonSchema):
         # Pydantic builds an adapter for each default, even one that is JSON already.
         return dft if is_own_json(dft) else super().encode_default(dft)
 
+    def get_default_value(self, schema: Any) -> Any:
+        # A result may hold it, though it is shorter than its field allows.
+        if self.mode == "serialization" and schema.get("default_factory") in (list, dict, set, str):
+            return schema["default_factory"]()
+        return super().get_default_value(schema)
+
+    def ser_schema(self, schema: Any) -> Schema | None:
+        written = super().ser_schema(schema)
+        if written is None and schema["type"] == "function-plain":
+            # Pydantic supposes that a serializer with no return type keeps to its field's schema.
+            package = str(getattr(schema["function"], "__module__", "")).partition(".")[0]
+            return None if package == "pydantic" else {}
+        return written
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
