@@ -158,6 +158,21 @@ async def test_a_resumable_function_can_start_a_background_thread(server, pay, p
     assert paid == ["later"]
 
 
+async def test_a_pool_that_outlives_its_run_says_why_it_runs_no_step(server, pay, paid):
+    pools = []
+
+    @server.tool(resumable=True)
+    async def refund(ctx: Context) -> None:
+        pools.append(ThreadPool(1))
+        await ctx.confirm("Sure?")
+
+    async with serving(server) as wire:
+        await wire.call("refund")
+    with pools[0] as shared, pytest.raises(RuntimeError, match="Start a background thread in"):
+        shared.apply_async(pay, ["a"]).get(60)
+    assert paid == []
+
+
 async def test_a_background_thread_runs_steps_while_a_resumable_function_does(server, pay, caplog):
     began, may_end = asyncio.Event(), asyncio.Event()
 

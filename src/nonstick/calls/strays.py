@@ -12,11 +12,14 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from functools import cache, wraps
 from typing import Any
+from weakref import WeakSet
 lazy from concurrent.futures import InterpreterPoolExecutor, ThreadPoolExecutor
 
 from nonstick.calls.call import Call, current_call, current_step, resumable_runs
 
 log = logging.getLogger("nonstick")
+
+_started_by_calls: WeakSet[threading.Thread] = WeakSet()
 
 
 @cache
@@ -41,6 +44,7 @@ def _replace(owner: type, name: str, for_resumable: Callable[..., Any]) -> None:
 def _start(start: Callable[..., None], thread: Any) -> None:
     if thread._context is None:  # Where `Thread(context=)` keeps its argument.
         thread._context = copy_context()
+        _started_by_calls.add(thread)
     start(thread)
 
 
@@ -62,7 +66,17 @@ def call_of(step: str) -> Call | None:
         # No replay starts this thread again: it has outlived the step that did.
         current_call.set(None)
         return None
+    elif call.concluded and call.stop is not None and _on_started_thread():
+        # It may be serving other callers by now. Cancellation would end it, and leave them waiting.
+        raise RuntimeError(
+            f"Step `{step}` was not run: its thread belongs to a run of `{call.target.name}` that "
+            "has been stopped. Start a background thread in a step, or outside the function."
+        )
     return call
+
+
+def _on_started_thread() -> bool:
+    return threading.current_thread() in _started_by_calls
 
 
 @cache
