@@ -12,6 +12,7 @@ from nonstick.protocol.errors import DefinitionError, NonstickError, ToolError, 
 from nonstick.protocol.messages import Json
 lazy from nonstick.calls import questions
 lazy from nonstick.calls.questions import Elicited, Question
+lazy from nonstick.calls.wording import Wording
 lazy from nonstick.functions.forms import Form
 
 _CONFIRM = "confirm"
@@ -35,7 +36,7 @@ class _Message:
             )
 
     def fill(self, keywords: dict[str, Any]) -> str:
-        return self._template.format_map(keywords)
+        return Wording().vformat(self._template, (), keywords)
 
 
 class Item(NamedTuple):
