@@ -15,11 +15,15 @@ Arguments = Any
 
 
 def plain(value: Any, what: str) -> Any:
-    """`value` in JSON's own types. Models, dataclasses, dates and enums are converted."""
+    """`value` in JSON's own types. Models, dataclasses, dates and enums are converted.
+
+    Bytes go as the UTF-8 text that they hold, which is how pydantic reads them at the other end.
+    """
     try:
-        text = to_json(value, by_alias=True, bytes_mode="base64", fallback=msgspec.to_builtins)
+        text = to_json(value, by_alias=True, fallback=msgspec.to_builtins)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{what} cannot be sent as JSON: {error}") from None
+        advice = ". Encode binary data with base64.b64encode" * ("invalid utf-8" in str(error))
+        raise ValueError(f"{what} cannot be sent as JSON: {error}{advice}") from None
     try:
         return msgspec.json.decode(text)
     except ValueError:
