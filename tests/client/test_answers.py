@@ -9,6 +9,8 @@ TEXT = {"reason": {"type": "string"}}
 FLAG = {"ok": {"type": "boolean"}}
 TWO = {"name": {"type": "string"}, "age": {"type": "integer", "default": 30}}
 CHOICE = {"action": {"type": "string", "enum": ["accept", "cancel"]}}
+LEVEL = {"level": {"type": "string", "enum": ["1", "2.5"]}}
+LEVELS = {"levels": {"type": "array", "items": {"anyOf": [{"const": "1", "title": "Low"}]}}}
 
 
 async def ask(fields, handler):
@@ -38,6 +40,9 @@ async def ask(fields, handler):
         ({}, None, "decline"),
         (TWO, Person(name="Ada", age=3), {"name": "Ada", "age": 3}),
         (TWO, {"name": "Ada", "age": None}, {"name": "Ada", "age": 30}),
+        (LEVEL, 2.5, {"level": "2.5"}),
+        (LEVEL, {"level": 1}, {"level": "1"}),
+        (LEVELS, [1], {"levels": ["1"]}),
         (CHOICE, "cancel", {"action": "cancel"}),
         (CHOICE, {"action": "cancel"}, {"action": "cancel"}),
     ],

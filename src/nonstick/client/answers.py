@@ -7,7 +7,7 @@ from typing import Any
 from nonstick.client.values import plain, read
 from nonstick.protocol.capabilities import ELICIT, SAMPLE
 from nonstick.protocol.errors import quote
-from nonstick.protocol.messages import Json, without_none
+from nonstick.protocol.messages import Json, encode, without_none
 from nonstick.protocol.replies import InputRequest, Question
 
 _ACTIONS = ("accept", "decline", "cancel")
@@ -35,7 +35,18 @@ def _elicited(question: Question, answer: Any) -> Json:
             raise ValueError(f"{quote(question.message)} needs {wanted}, not {quote(content)}")
         content = dict.fromkeys(fields, content)
     defaults = without_none(**{name: schema.get("default") for name, schema in fields.items()})
-    return {"action": action, "content": defaults | without_none(**content or {})}
+    given = without_none(**content or {})
+    chosen = {name: _as_offered(value, fields.get(name, {})) for name, value in given.items()}
+    return {"action": action, "content": defaults | chosen}
+
+
+def _as_offered(value: Any, field: Json) -> Any:
+    """A form's choices are text, also where they stand for numbers."""
+    if isinstance(value, list) and isinstance(items := field.get("items"), dict):
+        return [_as_offered(item, items) for item in value]
+    if isinstance(value, int | float) and (text := encode(value).decode()) in _choices(field):
+        return text
+    return value
 
 
 def _action_and_content(fields: dict[str, Json], answer: Any) -> tuple[str, Any]:
@@ -55,7 +66,8 @@ def _action_and_content(fields: dict[str, Json], answer: Any) -> tuple[str, Any]
 
 
 def _choices(field: Json) -> list[Any]:
-    return field.get("enum") or [choice.get("const") for choice in field.get("oneOf", ())]
+    titled = field.get("oneOf") or field.get("anyOf") or ()
+    return field.get("enum") or [choice.get("const") for choice in titled]
 
 
 def _sampled(answer: Any) -> Json:
