@@ -56,6 +56,10 @@ class _Field:
         self._label = as_text(schema.get("title") or name)
         self._is_list = schema.get("type") == "array"
         self._choices = _choices(schema.get("items") if self._is_list else schema)
+        # Beside choices such as 2, 4 and 8, a number would have two meanings.
+        is_numeric = any(name.isdigit() for choice in self._choices.items() for name in choice)
+        numbered = enumerate(() if is_numeric else self._choices, start=1)
+        self._numbers = {value: str(number) for number, value in numbered}
         # A lone yes or no is consent, which a stray Enter must not give.
         is_consent = schema.get("type") == "boolean" and len(schemas.properties(form)) == 1
         self._is_required = is_consent or name in schemas.required(form)
@@ -65,8 +69,8 @@ class _Field:
         """None leaves it out."""
         if (description := self._schema.get("description")) or self._choices:
             tell(f"  {self._label}: {description or 'choose from'}")
-        for number, title in enumerate(self._choices.values(), start=1):
-            tell(f"    {number}. {title}")
+        for value, title in self._choices.items():
+            tell(f"    {self._numbers[value]}. {title}" if self._numbers else f"    - {title}")
         while True:
             try:
                 return self._value(_read_line(self._prompt()))
@@ -103,7 +107,7 @@ class _Field:
         """A choice can be given by its value, its title or its number, in that order."""
         if not self._choices:
             return text
-        names = {str(number): value for number, value in enumerate(self._choices, start=1)}
+        names = {number: value for value, number in self._numbers.items()}
         names |= {title.lower(): value for value, title in self._choices.items()}
         text = text.strip()
         return text if text in self._choices else names.get(text.lower(), text)
