@@ -127,6 +127,19 @@ def test_a_tagged_union_keeps_no_dangling_mapping():
     assert [branch["properties"]["kind"]["const"] for branch in pet["anyOf"]] == ["cat", "dog"]
 
 
+def test_a_tag_is_required_though_it_has_a_default():
+    @dataclass
+    class Fish:
+        fins: int
+        kind: Literal["fish"] = "fish"
+
+    def adopt(pet: Annotated[Cat | Fish, Field(discriminator="kind")], gift: Fish): ...
+
+    published = properties(adopt)
+    assert [one["required"] for one in published["pet"]["anyOf"]] == [["kind"], ["kind", "fins"]]
+    assert published["gift"]["required"] == ["fins"]
+
+
 def test_header_marks_stay_on_the_property():
     mark = Field(json_schema_extra={"x-mcp-header": "Region"})
 

@@ -108,7 +108,7 @@ def json_schema(core: Any, mode: JsonSchemaMode) -> Schema:
                 return schema
             siblings = {key: value for key, value in schema.items() if key != "$ref"}
             return inline(definitions[name] | siblings, (*inside, name))
-        return _tidy(_map_children(schema, lambda child: inline(child, inside)))
+        return _tidy(_map_children(schema, lambda child: inline(child, inside)), mode)
 
     root = inline(root, ())
     while pending := [name for name in recursive if name not in root.get("$defs", ())]:
@@ -154,10 +154,18 @@ def _map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     return copy
 
 
-def _tidy(schema: Schema) -> Schema:
+def _requiring(name: str, schema: Schema) -> Schema:
+    required = schema.get("required", [])
+    is_optional = name in schema.get("properties", ()) and name not in required
+    return schema | {"required": [name, *required]} if is_optional else schema
+
+
+def _tidy(schema: Schema, mode: JsonSchemaMode) -> Schema:
     """Remove what some clients refuse."""
-    if schema.pop("discriminator", None) and "oneOf" in schema:
+    if (tag := schema.pop("discriminator", None)) and "oneOf" in schema:
         schema["anyOf"] = schema.pop("oneOf")
+        if mode == "validation":  # The tag chooses the member, so its default never applies.
+            schema["anyOf"] = [_requiring(tag["propertyName"], one) for one in schema["anyOf"]]
     if schema.get("additionalProperties") in (True, {}):
         del schema["additionalProperties"]
     if not is_finite(schema.get("default")):
