@@ -379,3 +379,14 @@ def test_a_model_with_its_own_init_takes_no_boolean_as_a_number(wrong):
     assert parse(function, x={"n": 1, "flag": True, "either": True})["x"].either is True
     with pytest.raises(ToolError, match="boolean"):
         parse(function, x={"n": 1, **wrong})
+
+
+def test_a_name_that_one_member_of_a_union_knows_is_not_called_unknown():
+    class Tube(BaseModel):
+        length: int = Field(1, le=9)
+
+    def pack(item: Box | Tube): ...
+
+    refused = refusal(read(pack), item={"length": 10})
+    assert "- item.length: Input should be less than or equal to 9" in refused
+    assert "unknown" not in refused

@@ -41,10 +41,13 @@ def locate(error: ErrorDetails, value: Any) -> Path:
 
 def problems_in(errors: list[ErrorDetails], value: Any) -> list[Problem]:
     unknown = ("extra_forbidden", "unexpected_keyword_argument")
-    return [
+    problems = [
         (locate(found, value), UNKNOWN if found["type"] in unknown else found["msg"])
         for found in errors
     ]
+    # A name is not unknown if another member of a union has found fault with its value.
+    known = {path for path, reason in problems if reason != UNKNOWN}
+    return [(path, why) for path, why in problems if why != UNKNOWN or path not in known]
 
 
 def show(path: Iterable[object]) -> str:
