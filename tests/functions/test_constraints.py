@@ -74,6 +74,11 @@ def test_a_broken_constraint_names_the_field_and_hides_the_value(name, value, pl
     assert "77" not in str(refused.value)
 
 
+def test_a_list_is_called_a_list():
+    with pytest.raises(ToolError, match="List should have at least 1 item"):
+        Output(Line).encode(assigned(Line(), "tags", []))
+
+
 def test_a_member_of_a_union_does_not_pass_for_another():
     with pytest.raises(ToolError):
         Output(Term).encode(assigned(Product(), "factor", 0))

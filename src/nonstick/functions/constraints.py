@@ -90,13 +90,11 @@ class _Translation:
             return node | {"values_schema": self._of(schema.get("additionalProperties"))}
         if kind != "list":
             return node
-        items = [*map(self._of, schema.get("prefixItems", ())), self._of(schema.get("items"))]
-        return node | {
-            "type": "tuple",
-            "items_schema": items,
-            "variadic_item_index": len(items) - 1,
-            "fail_fast": True,
-        }
+        node |= {"items_schema": self._of(schema.get("items")), "fail_fast": True}
+        if first := schema.get("prefixItems"):
+            items = [*map(self._of, first), node["items_schema"]]
+            node |= {"type": "tuple", "items_schema": items, "variadic_item_index": len(first)}
+        return node
 
     def _union(self, branches: list[Any]) -> Node:
         """Members that recur are checked one level deep: each try would double the time."""
