@@ -345,3 +345,13 @@ def test_an_untyped_container_may_default_to_none():
 def test_a_mistyped_container_is_named():
     with pytest.raises(ToolError, match=r"result\.meta: not of its declared type"):
         Output(Loose).encode(Loose.model_construct(meta=["private"]))
+
+
+def test_excluded_fields_stay_out_inside_a_struct():
+    class Page(msgspec.Struct, rename="camel", tag=True, frozen=True):
+        all_accounts: list
+        note: Any = msgspec.UNSET
+
+    page = Page([Account("a", "private", object())])
+    assert to_json(page) == b'{"type":"Page","allAccounts":[{"name":"a"}]}'
+    assert page.all_accounts[0].token == "private"

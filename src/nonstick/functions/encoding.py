@@ -8,6 +8,7 @@ import re
 from base64 import b64encode
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import PurePath
 from types import NoneType
@@ -164,7 +165,18 @@ def _converter_for(kind: Any) -> Callable[[Any], Any]:
         return lambda value: _to_builtins({name: getattr(value, name) for name in names})
     if hasattr(kind, "__pydantic_core_schema__"):
         return Encoder(dict(kind.__pydantic_core_schema__))._simplify
+    if issubclass(kind, msgspec.Struct):
+        return _struct_to_builtins
     return partial(msgspec.to_builtins, enc_hook=_convert_unknown)
+
+
+def _struct_to_builtins(struct: msgspec.Struct) -> Any:
+    """Its own options decide the shape, but its fields may hold dataclasses."""
+    opened = copy(struct)
+    for name in struct.__struct_fields__:
+        if (value := getattr(struct, name)) is not msgspec.UNSET:
+            msgspec.structs.force_setattr(opened, name, _to_builtins(value))
+    return msgspec.to_builtins(opened)
 
 
 def _shown_fields(dataclass: Any) -> list[str]:
