@@ -23,10 +23,10 @@ def _text(value: Any) -> str:
         return format(value)
     if isinstance(value, Enum):
         return value.value if isinstance(value.value, str) else value.name or str(value.value)
-    if isinstance(value, set | frozenset):
+    if isinstance(value, (set, frozenset)):
         # Their order differs between processes, and an answer belongs to its question's text.
         return f"[{', '.join(sorted(map(_member, value)))}]"
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return f"[{', '.join(map(_member, value))}]"
     if (fields := _fields(value)) is not None:
         return f"{{{', '.join(f'{_text(name)}: {_member(item)}' for name, item in fields)}}}"
