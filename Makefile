@@ -4,7 +4,7 @@ READY := .venv/ready
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev test interop lint bench faults
+.PHONY: demo dev test load interop lint bench faults
 
 demo: $(READY)
 	$(BIN)/python examples/helpdesk/demo.py
@@ -13,7 +13,11 @@ dev: $(READY)
 	$(BIN)/nonstick dev examples/helpdesk/desk.py
 
 test: $(READY)
-	$(BIN)/pytest -n 4 --dist loadfile -m "not interop"
+	$(BIN)/pytest -n 4 --dist loadfile -m "not interop and not load"
+
+# Short runs of the fault test and of a rolling restart. Needs redis-server, PostgreSQL and nginx.
+load: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile -m load
 
 # The official conformance suite, and other projects' clients and servers. Needs npm and nginx.
 interop: $(READY)

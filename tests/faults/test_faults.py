@@ -4,6 +4,7 @@ from tests.faults.trial import Trial
 from tests.support.store_fixtures import new_store
 
 
+@pytest.mark.load
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("kind", ["sqlite", "redis", "postgres"])
 async def test_nothing_is_done_twice_lost_or_left_hanging(request, tmp_path, kind):

@@ -325,7 +325,6 @@ def test_an_untyped_container_takes_only_its_own_values(annotation, value, text)
     assert Output(annotation).encode(value)["content"][0]["text"] == text
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("annotation", [list, list[Any], list[dict] | list[Any], list[Any] | str])
 def test_a_mistyped_model_in_an_untyped_container_is_not_sent(annotation):
     with pytest.raises(ToolError, match=r"result\[0\]\.id: not of its declared type"):

@@ -34,6 +34,7 @@ async def test_listeners_are_ended_and_a_running_call_is_answered(way, tmp_path)
     assert sorted(server.events) == ["entered"] * processes + ["left"] * processes + ["waiting a"]
 
 
+@pytest.mark.load
 async def test_a_thousand_listeners_and_the_last_requests(tmp_path):
     resource = pytest.importorskip("resource")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
