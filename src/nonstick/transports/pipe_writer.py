@@ -9,6 +9,9 @@ from collections.abc import Callable
 
 from nonstick.transports.pipes import Pipes
 
+# Past this, a copy of a message costs more than a second write.
+_COPIED_BYTES = 64 * 1024
+
 
 class PipeWriter:
     """What the pipe takes at once is written by the caller, and the rest by a thread.
@@ -32,7 +35,14 @@ class PipeWriter:
         self._emptied = asyncio.Event()
         self._set_blocking(False)
 
-    def write(self, data: bytes | memoryview) -> None:
+    def write_line(self, message: bytes) -> None:
+        if len(message) < _COPIED_BYTES:
+            self._write(message + b"\n")
+        else:
+            self._write(message)
+            self._write(b"\n")
+
+    def _write(self, data: bytes | memoryview) -> None:
         if not self._size:
             try:
                 data = memoryview(data)[os.write(self._descriptor, data) :]
@@ -63,21 +73,22 @@ class PipeWriter:
         self._set_blocking(True)
         while True:
             with self._changed:
-                data = b"".join(self._backlog)
+                pieces = list(self._backlog)
                 self._backlog.clear()
-            self._write_whole(memoryview(data))
+            self._write_whole(pieces)
             with self._changed:
                 self._changed.notify()
                 if not self._backlog:
                     self._set_blocking(False)
                     self._size = 0
                     return self._post(self._emptied.set)
-                self._size -= len(data)
+                self._size -= sum(map(len, pieces))
 
-    def _write_whole(self, data: memoryview) -> None:
+    def _write_whole(self, pieces: list[bytes | memoryview]) -> None:
         try:
-            while data:
-                data = data[os.write(self._descriptor, data) :]
+            # Its buffer joins small pieces, and lets large ones through uncopied.
+            with open(self._descriptor, "wb", closefd=False) as pipe:
+                pipe.writelines(pieces)
         except OSError:
             self._post(self._on_broken)
 

@@ -35,7 +35,7 @@ async def serve(lifecycle: Lifecycle, pipes: Pipes) -> None:
     with contextlib.suppress(NotImplementedError, RuntimeError, ValueError):
         loop.add_signal_handler(signal.SIGTERM, terminate)
     writer = PipeWriter(pipes, settings.max_result_bytes, ended.set)
-    connection = Connection(lifecycle.dispatcher, lambda message: writer.write(message + b"\n"))
+    connection = Connection(lifecycle.dispatcher, writer.write_line)
     # A thread, because files and Windows pipes cannot be read through the event loop.
     reader = _Reader(loop, connection, settings.max_body_bytes, ended.set)
     threading.Thread(
