@@ -1,6 +1,7 @@
 """Awaitables that are safe in the hands of someone who forgets to await them."""
 
 from collections.abc import Callable, Coroutine, Generator
+from functools import cached_property
 from typing import Any
 
 
@@ -15,13 +16,10 @@ class Deferred[T](Coroutine[Any, Any, T]):
     ) -> None:
         self._make = make
         self._misused = misused
-        self._made: Coroutine[Any, Any, T] | None = None
 
-    @property
+    @cached_property
     def _coroutine(self) -> Coroutine[Any, Any, T]:
-        if self._made is None:
-            self._made = self._make()
-        return self._made
+        return self._make()
 
     def __await__(self) -> Generator[Any, None, T]:
         return self._coroutine.__await__()

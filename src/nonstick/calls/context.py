@@ -182,11 +182,8 @@ class Context:
         """Progress that has not risen since the last report is not sent."""
         if not (math.isfinite(progress) and math.isfinite(total or 0)):
             raise ValueError("progress and total must be finite numbers")
-        params: Json = {"progress": progress}
-        if total is not None:
-            params["total"] = total
-        if message is not None:
-            params["message"] = self._clipped(str(message))
+        text = None if message is None else self._clipped(str(message))
+        params = without_none(progress=progress, total=total, message=text)
         return self._report(PROGRESS, params, self._call.pace.pause)
 
     def log(self, level: str, data: Any, *, logger: str | None = None) -> Awaitable[None]:

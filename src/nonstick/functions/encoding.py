@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import PurePath
-from types import NoneType
 from typing import Any, Literal, get_type_hints
 
 import msgspec
@@ -25,12 +24,12 @@ from pydantic_core import (
 
 from nonstick.functions.core import Node, bare_container, rewrite
 from nonstick.functions.problems import shorten, show
+from nonstick.functions.standard_types import SCALARS
 from nonstick.protocol.errors import ToolError
 from nonstick.protocol.outlines import outline
 
 # Pydantic would write null. We have it write NaN, which the syntax check below then catches.
 _CONFIG: Any = {"ser_json_inf_nan": "constants"}
-_SCALARS = frozenset((str, int, float, bool, NoneType))
 _ARRAYS = (list, tuple, set, frozenset, deque)
 _FAILURES = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 _MISTYPED_FIELD = re.compile(r"may not be as expected \[(?:field_name='(\w+)')?")
@@ -112,9 +111,9 @@ def _outgoing(node: Node, prepared: bool) -> Node:
     # Left to infer a type, pydantic would use each model's own policy, and run generators.
     if node.get("serialization", node)["type"] == "any":
         node["serialization"] = _written_by(_to_builtins)
-    elif "serialization" in node:
-        pass
-    elif kind == "bytes":
+    if "serialization" in node:
+        return node
+    if kind == "bytes":
         node["serialization"] = _written_by(_to_base64)
     elif bare := bare_container(node, _outgoing({"type": "any"}, prepared)):
         convert = partial(_container_to_builtins, dict if kind == "dict" else list)
@@ -139,17 +138,17 @@ def _container_to_builtins(kind: type, value: Any) -> Any:
 
 def _to_builtins(value: Any) -> Any:
     """Walked here, because msgspec would show the excluded fields of a dataclass."""
-    if type(value) in _SCALARS:
+    if type(value) in SCALARS:
         return value
     if isinstance(value, dict):
         return {
             key if type(key) is str else _convert(key): (
-                item if type(item) in _SCALARS else _to_builtins(item)
+                item if type(item) in SCALARS else _to_builtins(item)
             )
             for key, item in value.items()
         }
     if isinstance(value, _ARRAYS):
-        return [item if type(item) in _SCALARS else _to_builtins(item) for item in value]
+        return [item if type(item) in SCALARS else _to_builtins(item) for item in value]
     return _convert(value)
 
 

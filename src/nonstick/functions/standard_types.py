@@ -11,8 +11,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from nonstick.functions.repair import is_finite
 
-_SCALARS = (str, int, float, bool, NoneType)
-_WHOLE = (*_SCALARS, None, Any, list, dict, bytes, date, datetime)
+SCALARS = frozenset((str, int, float, bool, NoneType))
+_WHOLE = (*SCALARS, None, Any, list, dict, bytes, date, datetime)
 _CONTAINERS = (Union, list, dict, set)
 
 
@@ -21,15 +21,13 @@ def is_standard(annotation: Any) -> bool:
         return True
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Literal:
-        return all(type(part) in _SCALARS for part in parts)
+        return all(type(part) in SCALARS for part in parts)
     return origin in _CONTAINERS and all(map(is_standard, parts))
 
 
 def is_own_json(value: Any) -> bool:
     """Whether a default is one of the usual few, which need no conversion."""
-    return (
-        not value if type(value) in (list, dict) else type(value) in _SCALARS and is_finite(value)
-    )
+    return not value if type(value) in (list, dict) else type(value) in SCALARS and is_finite(value)
 
 
 def once_for_standard_types[T](build: Callable[[Any], T]) -> Callable[[Any], T]:
